@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test lint install toolchains clean
+
+demo: install
+	$(BIN)/packfed demo
+
+test: lint
+	cargo test --workspace --locked
+	$(BIN)/pytest -n auto
+
+lint: install .venv/dev-tools
+	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 \
+		|| rustup component add rustfmt clippy
+	git ls-files -z '*.rs' | xargs -0 rustfmt --edition 2024 --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+install: .venv/installed
+
+toolchains:
+	@sh scripts/check-toolchains.sh "$(PYTHON)"
+
+.venv/created: | toolchains
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+.venv/installed: .venv/created $(SOURCES) | toolchains
+	@echo "Building packfed; the first build takes a few minutes."
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/dev-tools: .venv/created pyproject.toml
+	$(BIN)/python -m pip install --quiet --group dev
+	@touch $@
+
+clean:
+	rm -rf .venv target python/packfed/_core.*

@@ -1,0 +1,27 @@
+//! `packfed._core`: arrays in and out, one error map, and the GIL released around all arithmetic.
+
+mod errors;
+mod threads;
+
+use pyo3::prelude::*;
+
+/// Adds `packfed._core.<name>`, importable by that path and typed by `_core/<name>.pyi`.
+fn add_submodule(
+    parent: &Bound<'_, PyModule>,
+    name: &str,
+    fill: fn(&Bound<'_, PyModule>) -> PyResult<()>,
+) -> PyResult<()> {
+    let path = format!("packfed._core.{name}");
+    let module = PyModule::new(parent.py(), &path)?;
+    fill(&module)?;
+    parent.add(name, &module)?;
+    let modules = parent.py().import("sys")?.getattr("modules")?;
+    modules.set_item(path, module)
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    add_submodule(module, "threads", threads::fill)?;
+    Ok(())
+}
