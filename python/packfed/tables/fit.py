@@ -1,0 +1,173 @@
+"""Choosing an encoding from the training rows.
+
+Training opens a sum over each encoded column, and over the constant. So no column may differ from
+a constant in fewer than `min_cell` rows, nor may one that a column's own indicators add up to.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from packfed.errors import InputError
+from packfed.job import Job
+from packfed.tables import limits
+from packfed.tables.dependence import determined, near_copies
+from packfed.tables.encoding import Category, Encoding, Number, Rows, take
+from packfed.tables.sheet import counted, quote, quote_some
+from packfed.tables.table import Table
+from packfed.tables.text import MISSING, OTHER
+
+_ROUNDING = 1e-14  # values this close, relatively, are one value: 0.3 and 0.1 + 0.2
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How one of the file's columns was read, for people."""
+
+    name: str
+    kind: str  # id, label, weight, offset, number, category, left out, excluded or unused
+    detail: str = ""
+    encoded: tuple[str, ...] = ()  # the model's columns that come from it
+
+
+@dataclass(frozen=True)
+class Fitted:
+    encoding: Encoding
+    columns: list[ColumnReading]  # in the file's order
+    notes: list[str]  # what was left out, and why
+    warnings: list[str]
+
+
+def fit_encoding(table: Table, rows: Rows, job: Job) -> Fitted:
+    """Fit on these rows of a table from `read_training`."""
+    min_cell = max(job.privacy.min_cell, 1)
+    positions = np.arange(table.height)[slice(None) if rows is None else rows]
+    columns, details, notes = [], {}, []
+    for name, cells in table.features.items():
+        fit = _fit_category if cells.dtype == pl.String else _fit_number
+        column, details[name] = fit(table.source, name, take(cells, rows), min_cell)
+        if column is None:
+            notes.append(f"column {quote(name)} was left out: {details[name]}")
+        else:
+            columns.append(column)
+    names = Counter(name for column in columns for name in column.names)
+    limits.check_shape(table.source, positions.size, names.total(), " after encoding")
+    if clashes := [name for name, count in names.items() if count > 1]:
+        raise InputError(
+            f"{table.source}: two columns would be named {quote(clashes[0])} after encoding",
+            'rename the column that has "=" in its name',
+            public_cause="two of its columns have one name after encoding",
+        )
+
+    offset = next((name for name, role in table.roles.items() if role == "offset"), None)
+    encoding = Encoding(columns=tuple(columns), offset=offset, csv=table.csv)
+    if job.settings.l2 == 0 and (redundant := determined(encoding, table, positions)):
+        notes += [
+            f"column {quote(name)} was left out: with l2 = 0, other columns determine it"
+            for name in redundant
+        ]
+        columns = [column.without(set(redundant)) for column in columns]
+        details |= {c.name: "other columns determine it" for c in columns if not c.names}
+        encoding = encoding.model_copy(update={"columns": tuple(c for c in columns if c.names)})
+    warnings = [
+        f"columns {quote(first)} and {quote(second)} together set {counted(count, 'row')} apart, "
+        f"fewer than min_cell = {min_cell}; exclude one of them to keep those rows hidden"
+        for first, second, count in near_copies(encoding, table, positions, min_cell)
+    ]
+    return Fitted(encoding, _readings(table, encoding, details), notes, warnings)
+
+
+def _fit_number(
+    source: str, name: str, cells: pl.Series, min_cell: int
+) -> tuple[Number | None, str]:
+    values, absent = cells.drop_nulls().to_numpy(), cells.null_count()
+    if values.size == 0:
+        return None, "it is empty"
+    # If all but under min_cell values are one value, it is the commonest among this many.
+    head = np.sort(values[: 2 * min_cell + 1])
+    usual = head[
+        np.argmax(
+            np.searchsorted(head, head + _ROUNDING * abs(head), "right") - np.arange(head.size)
+        )
+    ]
+    # Missing rows do not count: their indicator, if it is opened too, cancels them.
+    unusual = int(np.count_nonzero(abs(values - usual) > _ROUNDING * abs(usual)))
+    column = Number(
+        name=name,
+        mean=float(values.mean()),
+        value=unusual >= min_cell,
+        missing=min(absent, values.size) >= min_cell,
+    )
+    if column.value:
+        detail = f"from {values.min():.6g} to {values.max():.6g}"
+    elif unusual:
+        detail = f"it is constant but for {counted(unusual, 'row')}, under min_cell = {min_cell}"
+    else:
+        detail = "it is constant"
+    if absent:
+        detail += f"; {absent:,} missing"
+        if column.names and not column.value:
+            detail += ", and only that is used"
+        elif column.value and not column.missing:
+            detail += ", too few for an indicator"
+    return column if column.names else None, detail
+
+
+def _fit_category(
+    source: str, name: str, cells: pl.Series, min_cell: int
+) -> tuple[Category | None, str]:
+    counts = cells.alias("level").value_counts().sort(["count", "level"], descending=[True, False])
+    if counts.height < 2:
+        empty = counts.is_empty() or counts["level"][0] == MISSING
+        return None, "it is empty" if empty else "it is constant"
+    (reference, most), rest = counts.row(0), counts[1:].sort("level")
+    if most < min_cell:
+        return None, f"none of its {counts.height:,} levels has min_cell = {min_cell} rows"
+    common = (rest["count"] >= min_cell) & (rest["level"] != OTHER)
+    levels, rare = rest["level"].filter(common), rest.filter(~common)
+    pooled = rare["count"].sum() >= min_cell
+    if levels.is_empty() and not pooled:
+        unusual = counted(cells.len() - most, "row")
+        return None, f"it is constant but for {unusual}, under min_cell = {min_cell}"
+
+    where, hint = f"{source}, column {quote(name)},", "group its levels, or list it under exclude"
+    limits.check(where, "indicators from one column", levels.len(), limits.INDICATORS, hint)
+    limits.check(where, "levels in one column", counts.height, limits.LEVELS, hint)
+    detail = f"{counts.height:,} levels; the reference is {quote(reference)}"
+    if not rare.is_empty():
+        detail += f"; {quote_some(rare['level'], 3)} under min_cell, in "
+        detail += OTHER if pooled else "the reference"
+    rarities = tuple(rare["level"])
+    return Category(
+        name=name,
+        reference=reference,
+        levels=tuple(levels),
+        other=rarities if pooled else (),
+        as_reference=() if pooled else rarities,
+    ), detail
+
+
+def _readings(table: Table, encoding: Encoding, details: dict[str, str]) -> list[ColumnReading]:
+    kept = {column.name: column for column in encoding.columns}
+    readings = []
+    for name, role in table.roles.items():
+        if column := kept.get(name):
+            readings.append(ColumnReading(name, column.kind, details[name], tuple(column.names)))
+        elif role == "feature":
+            readings.append(ColumnReading(name, "left out", details[name]))
+        else:
+            readings.append(ColumnReading(name, role, _role_detail(table, role)))
+    return readings
+
+
+def _role_detail(table: Table, role: str) -> str:
+    values = {"label": table.labels, "weight": table.weights, "offset": table.offsets}.get(role)
+    if role == "id":
+        return f"text; {table.ids.blank:,} blank" if table.ids.blank else "text"
+    if values is None:
+        return ""
+    if role == "label" and table.positive is not None:
+        return f"positive is {quote(table.positive)}, in {counted(int(values.sum()), 'row')}"
+    return f"from {values.min():.6g} to {values.max():.6g}"
