@@ -1,0 +1,1 @@
+"""Cleartext mathematics: links, the optimiser, standard errors, metrics and saved models."""

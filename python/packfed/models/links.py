@@ -1,0 +1,125 @@
+"""Each regression as functions of the linear score. A new one is one entry of `LINKS`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from packfed.models.arrays import Matrix, Vector, power_of_two_above, root_mean_square
+from packfed.models.basis import Basis, polynomial, sigmoidal
+
+SIGMOID_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A function of a row's score and label.
+
+    `at(nodes, scores, labels)` is its value at each node + score, nodes by rows. `bound(reach)`
+    bounds its size where no score exceeds `reach`. `basis(low, high)` interpolates it.
+    """
+
+    at: Callable[[Vector, Vector, Vector], Matrix]
+    bound: Callable[[float], float]
+    basis: Callable[[float, float], Basis]
+
+    def of(self, scores: Vector, labels: Vector) -> Vector:
+        values: Vector = self.at(np.zeros(1), scores, labels)[0]
+        return values
+
+
+@dataclass(frozen=True)
+class Link:
+    loss: Quantity
+    residual: Quantity  # the loss's derivative
+    curvature: Quantity  # its second derivative
+    squared_residual: Quantity
+    largest_curvature: float
+    binary: bool  # labels are 0 or 1, and the residual is flat for large scores
+
+
+def _sigmoid(nodes: Vector, scores: Vector) -> Matrix:
+    # One exponential a row. Nodes stay within 256, so clipping changes nothing and none overflows.
+    odds_against: Matrix = np.multiply.outer(np.exp(-nodes), np.exp(-scores.clip(-400, 400)))
+    odds_against += 1
+    np.reciprocal(odds_against, out=odds_against)
+    return odds_against
+
+
+def _logistic(at: Callable[[Vector, Vector, Vector], Matrix], bound: float | None) -> Quantity:
+    return Quantity(
+        at,
+        lambda reach: bound or reach + 1,
+        lambda low, high: sigmoidal(low, high, SIGMOID_ERROR),
+    )
+
+
+def _power(degree: int, factor: float = 1.0) -> Quantity:
+    """Of the score alone: `Outcome.scaled` has taken the label off the offset."""
+    return Quantity(
+        lambda nodes, scores, _: factor * (nodes[:, None] + scores) ** degree,
+        lambda reach: factor * reach**degree,
+        lambda low, high: polynomial(low, high, degree),
+    )
+
+
+LINKS = {
+    "linear": Link(
+        loss=_power(2, 0.5),
+        residual=_power(1),
+        curvature=_power(0),
+        squared_residual=_power(2),
+        largest_curvature=1.0,
+        binary=False,
+    ),
+    "logistic": Link(
+        loss=_logistic(lambda n, v, y: np.logaddexp(0, (n[:, None] + v) * (1 - 2 * y)), None),
+        residual=_logistic(lambda n, v, y: _sigmoid(n, v) - y, 1.0),
+        curvature=_logistic(lambda n, v, _: _sigmoid(n, v) * _sigmoid(-n, -v), 0.25),
+        squared_residual=_logistic(lambda n, v, y: (_sigmoid(n, v) - y) ** 2, 1.0),
+        largest_curvature=0.25,
+        binary=True,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The label holder's values for each training row. Logistic labels are 0 or 1."""
+
+    labels: Vector
+    weights: Vector | None = None
+    offsets: Vector | None = None
+
+    def scaled(self, link: Link) -> "ScaledOutcome":
+        labels = np.asarray(self.labels, np.float64)
+        weights = np.ones_like(labels) if self.weights is None else np.asarray(self.weights, float)
+        offsets = np.zeros_like(labels) if self.offsets is None else np.asarray(self.offsets, float)
+        weight_unit = power_of_two_above(root_mean_square(weights))
+        weights = weights / weight_unit
+        if link.binary:
+            rate = np.clip(np.average(labels, weights=weights), 1e-9, 1 - 1e-9)
+            start = float(logit(rate) - np.average(offsets, weights=weights))
+            return ScaledOutcome(labels, weights, offsets + start, start, weight_unit, 1.0)
+        start = float(np.average(labels - offsets, weights=weights))
+        errors = np.where(weights > 0, offsets + start - labels, 0)
+        deviation = root_mean_square(errors * np.sqrt(weights)) / math.sqrt(weights.mean())
+        unit = power_of_two_above(deviation or 1.0)
+        return ScaledOutcome(0 * labels, weights, errors / unit, start, weight_unit, unit)
+
+
+@dataclass(frozen=True)
+class ScaledOutcome:
+    """An outcome in the units that the fit works in, with the best constant model in its offsets.
+
+    The weights' root mean square is at most 1. So is a linear model's first residual's.
+    """
+
+    labels: Vector
+    weights: Vector
+    offsets: Vector
+    start: float  # the constant model
+    weight_unit: float  # both units are powers of two, which may be published
+    score_unit: float

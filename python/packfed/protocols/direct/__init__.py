@@ -1,0 +1,6 @@
+"""`direct`: a regression between two parties, with no third, the true link and no row opened."""
+
+from packfed.protocols.direct.checkpoint import Checkpoint, Progress
+from packfed.protocols.direct.train import train_as_label_holder, train_as_partner
+
+__all__ = ["Checkpoint", "Progress", "train_as_label_holder", "train_as_partner"]

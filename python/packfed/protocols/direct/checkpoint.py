@@ -1,0 +1,55 @@
+"""What a party keeps after each pass, so that a run can be resumed with fresh keys."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from packfed.errors import InputError
+from packfed.models.lbfgs import Search
+
+
+class Pass(BaseModel):
+    """What a pass opened to this party. With no gradient, its scores were out of range."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    gradient: tuple[float, ...] = ()
+    totals: tuple[float, ...] = ()
+    noise: float = 0.0
+
+    def apply(self, search: Search) -> None:
+        sizes = len(self.gradient), len(self.totals)
+        if search.stop or sizes not in ((0, 0), (len(search.point), search.product_count)):
+            raise InputError(
+                "the checkpoint does not belong to this job and table",
+                "train again without --resume",
+                public_cause="its checkpoint does not fit",
+            )
+        if self.gradient:
+            search.advance(np.array(self.gradient), np.array(self.totals), self.noise)
+        else:
+            search.retreat()
+
+
+class Checkpoint(BaseModel):
+    """Save with `model_dump_json`, and load with `model_validate_json`. It holds no key or row.
+
+    It lists every pass so far, which the optimiser replays. Parties that are some passes apart
+    thus go on from the earlier one, and each needs only its latest checkpoint. A repeated pass
+    opens the very same sums, so it takes nothing from the budget.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    passes: tuple[Pass, ...] = ()
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Given to the caller after each pass."""
+
+    passes: int
+    gradient_norm: float
+    done: float  # an estimate, from 0 to 1
+    checkpoint: Checkpoint

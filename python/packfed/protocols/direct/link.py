@@ -1,0 +1,165 @@
+"""The link step: shares of a function of u + v, where the partner holds u and the label holder v.
+
+The partner encrypts its interpolation weights. The label holder multiplies them row by row with
+the function at each node + v, its labels and row weights folded in, and masks the result.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from packfed.errors import MalformedError
+from packfed.he.scheme import Integers
+from packfed.models.arrays import Matrix, Vector, power_of_two_above
+from packfed.models.design import COLUMN_UNIT, Design
+from packfed.models.links import Link, Quantity, ScaledOutcome
+from packfed.net import Peer
+from packfed.protocols.disclosure import BOUNDS, CLAMPED, LOSS, Audit
+from packfed.protocols.shares import Session, Shares
+
+MARGIN = 12  # sigmoid(-12) is 6e-6
+CAPS = (64, 128, 256)
+MOST_TERMS = 1024  # above the rank at the last cap
+_LARGEST_SCORE = 2.0**24  # keeps every factor within 63 bits
+
+
+@dataclass(frozen=True)
+class Side:
+    """One party in a run. Only the label holder has an outcome."""
+
+    session: Session
+    link: Link
+    design: Design
+    outcome: ScaledOutcome | None
+    weighted: bool
+    audit: Audit
+
+    def unit(self, column_unit: int = COLUMN_UNIT) -> int:
+        """The scale of each of two factors, such that a sum over all rows cannot wrap.
+
+        A shared vector's root mean square is at most unit^2, and a column's `column_unit`, so by
+        Cauchy-Schwarz the sum is at most rows * unit^2 * column_unit. That is kept to 7/8 of t/2,
+        which leaves room for rounding and for the interpolation's error.
+        """
+        return math.isqrt(7 * self.session.modulus.value // (16 * self.design.rows * column_unit))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """This party's scores at one point, and what both parties know of them."""
+
+    own: Vector
+    low: float  # the interval to which u is clamped
+    high: float
+    reach: float  # bounds |u + v|
+
+
+def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | None:
+    """Publish bounds on the scores and settle the clamping; None if they are out of range."""
+    own = side.design.scores(parameters) + (side.outcome.offsets if side.outcome else 0)
+    bounds = np.array([power_of_two_above(max(1.0, end)) for end in (-own.min(), own.max())])
+    BOUNDS.report(side.audit, 2)
+    theirs = peer.exchange_array(BOUNDS.name, bounds)
+    with peer.blamed():
+        if theirs.min() < 1:
+            raise MalformedError("a bound on the scores is below 1")
+    u, v = (theirs, bounds) if side.outcome else (bounds, theirs)
+    if max(*u, *v) > _LARGEST_SCORE:
+        return None
+    scores = Scores(own, -float(u[0]), float(u[1]), float(max(u + v)))
+    if not side.link.binary:
+        return scores
+
+    # Past the other side's bound and the margin, no row's sigmoid changes.
+    low, high = max(scores.low, -float(v[1]) - MARGIN), min(scores.high, float(v[0]) + MARGIN)
+    for cap in CAPS:
+        if max(-low, high) <= cap or _count_clamped(peer.scope(cap), side, own, cap) == 0:
+            return replace(scores, low=max(low, -cap), high=min(high, cap))
+    return None
+
+
+def _count_clamped(peer: Peer, side: Side, own: Vector, cap: int) -> float:
+    """The rows where clamping u at `cap` would matter, since v nearly cancels it."""
+    session = side.session
+    if side.outcome:
+        far = np.array([own > cap - MARGIN, own < MARGIN - cap]) & (side.outcome.weights > 0)
+        [shares] = session.multiply_rowwise(peer, 2, lambda b: [far[:, b].astype(np.int64)])
+    else:
+        far = np.array([own < -cap, own > cap])
+        [shares] = session.encrypt_rowwise(peer, lambda b: far[:, b].astype(np.int64))
+    CLAMPED.report(side.audit, 1)
+    session.send_total(peer, CLAMPED.name, shares)
+    return session.open_total(peer, CLAMPED.name, shares)
+
+
+def share_quantity(
+    peer: Peer,
+    side: Side,
+    scores: Scores,
+    quantity: Quantity,
+    multipliers: Sequence[Callable[[slice], Vector]],
+) -> tuple[list[Shares], float]:
+    """Shares of the quantity times each multiplier, and what 1 in them is worth.
+
+    The label holder's multipliers have a root mean square of at most 1. The partner only counts.
+    """
+    basis, bound = quantity.basis(scores.low, scores.high), quantity.bound(scores.reach)
+    session, outcome, unit, count = side.session, side.outcome, side.unit(), len(multipliers)
+    worth = bound / unit**2
+    if outcome is None:
+        return session.encrypt_rowwise(
+            peer, lambda b: basis.weights(scores.own[b], unit), count
+        ), worth
+
+    def factors(block: slice) -> Iterator[Integers]:
+        values = quantity.at(basis.nodes, scores.own[block], outcome.labels[block])
+        return (_rounded(values * (each(block) * (unit / bound))) for each in multipliers)
+
+    return session.multiply_rowwise(peer, basis.rank, factors, count), worth
+
+
+def share_residual(peer: Peer, side: Side, scores: Scores) -> tuple[Shares, float, float]:
+    """Shares of the weighted residual, what 1 in them is worth, and the step it is rounded to."""
+    if not side.link.binary and not side.weighted:  # u and v - y are shares of it already
+        worth = scores.reach / side.unit() ** 2
+        encode = side.session.modulus.encode
+        return [encode(_rounded(scores.own[b] / worth)) for b in side.session.blocks], worth, worth
+    weights = side.outcome.weights if side.outcome else np.empty(0)
+    [shares], worth = share_quantity(peer, side, scores, side.link.residual, [lambda b: weights[b]])
+    return shares, worth, worth * side.unit()
+
+
+def open_loss(peer: Peer, side: Side, scores: Scores) -> float | None:
+    """Open the mean weighted loss to the label holder.
+
+    The loss is not flat past the clamp, as the residual is, but straight. Two more terms extend it.
+    """
+    link, session, outcome, unit = side.link, side.session, side.outcome, side.unit(1)
+    basis, bound = link.loss.basis(scores.low, scores.high), link.loss.bound(scores.reach)
+
+    def weights(block: slice) -> Integers:
+        u = scores.own[block]
+        excess = np.array([np.minimum(u - basis.low, 0), np.maximum(u - basis.high, 0)])
+        return np.vstack([basis.weights(u, unit), _rounded(excess * unit)])
+
+    if outcome is None:
+        [shares] = session.encrypt_rowwise(peer, weights)
+        LOSS.report(side.audit, 1)
+        session.send_total(peer, LOSS.name, shares)
+        return None
+
+    def factors(block: slice) -> list[Integers]:
+        rows = scores.own[block], outcome.labels[block]
+        slopes = link.residual.at(np.array([basis.low, basis.high]), *rows)
+        values = np.vstack([link.loss.at(basis.nodes, *rows), slopes])
+        return [_rounded(values * (outcome.weights[block] * (unit / bound)))]
+
+    [shares] = session.multiply_rowwise(peer, basis.rank + 2, factors)
+    LOSS.report(side.audit, 1)
+    return session.open_total(peer, LOSS.name, shares) * bound / (unit**2 * side.design.rows)
+
+
+def _rounded(values: Matrix) -> Integers:
+    return np.rint(values).astype(np.int64)

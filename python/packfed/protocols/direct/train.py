@@ -1,0 +1,227 @@
+"""Training: agree on the shapes, then pass over the rows until the optimiser stops.
+
+Both entry points take this party's encoded, unstandardised training rows in the agreed order.
+`audit` hears of each disclosure before it happens, and `on_pass` of each finished pass. `resume` is
+the last checkpoint that `on_pass` was given; the caller checks that job and data are the same.
+`scheme` replaces the job's, for tests.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from packfed.errors import JointError, MalformedError
+from packfed.he.blocks import PREPARED_BYTES, BlockMatrix
+from packfed.he.scheme import Scheme
+from packfed.he.schemes import SCHEMES
+from packfed.job import Privacy, Settings
+from packfed.models.arrays import Matrix
+from packfed.models.design import COLUMN_UNIT, Design, column_norm, whiten
+from packfed.models.fit import Fit, dispersion, fit_alone, label_holders_fit, partners_fit
+from packfed.models.lbfgs import Search, Stop
+from packfed.models.links import LINKS, Outcome
+from packfed.net import Peer, Record
+from packfed.protocols.direct.checkpoint import Checkpoint, Pass, Progress
+from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
+from packfed.protocols.direct.link import (
+    MOST_TERMS,
+    Scores,
+    Side,
+    agree_scores,
+    open_loss,
+    share_residual,
+)
+from packfed.protocols.disclosure import GRADIENT, NORM, PRODUCTS, SHAPE, UNITS, Audit
+from packfed.protocols.limits import Limits
+from packfed.protocols.shares import Session
+
+OnPass = Callable[[Progress], None]
+_MOST_COLUMNS = 1 << 16
+
+
+class _Shape(Record):
+    rows: int
+    columns: Annotated[int, Field(ge=0, le=_MOST_COLUMNS)]
+    saved: Annotated[int, Field(ge=0)]
+
+
+class _Units(Record):
+    weighted: bool
+    counted_rows: int
+    weight: Annotated[float, Field(gt=0)]
+    score: Annotated[float, Field(gt=0)]
+
+
+def train_as_label_holder(
+    peer: Peer,
+    columns: Matrix,
+    outcome: Outcome,
+    settings: Settings,
+    privacy: Privacy,
+    *,
+    audit: Audit,
+    on_pass: OnPass | None = None,
+    resume: Checkpoint | None = None,
+    scheme: Scheme | None = None,
+) -> Fit:
+    link = LINKS[settings.model]
+    partner_size, saved = _agree_shape(peer, columns, resume, audit)
+    limits = Limits(settings, privacy, columns.shape[1], partner_size)
+    labels = outcome.labels if outcome.weights is None else outcome.labels[outcome.weights > 0]
+    UNITS.report(audit, 5)
+    limits.check_rows(len(labels))
+    limits.check_events(int(min(np.count_nonzero(labels), np.count_nonzero(labels == 0))))
+    scaled, weighted = outcome.scaled(link), outcome.weights is not None
+    peer.send_record(
+        UNITS.name,
+        _Units(
+            weighted=weighted,
+            counted_rows=len(labels),
+            weight=scaled.weight_unit,
+            score=scaled.score_unit,
+        ),
+    )
+    if partner_size == 0:
+        return fit_alone(columns, outcome, settings, standard_errors=True)
+
+    design = whiten(columns, link, settings.l2 / scaled.weight_unit, intercept=True)
+    session = _start(
+        peer, scheme or SCHEMES[settings.scheme](settings.packing), design, partner_size
+    )
+    side = Side(session, link, design, scaled, weighted, audit)
+    search = _minimise(peer, side, partner_size, limits.passes(len(labels)), saved, on_pass)
+
+    peer = peer.scope("final")
+    scores = _final_scores(peer, side, search)
+    loss = open_loss(peer, side, scores)
+    assert loss is not None
+    NORM.report(audit, 1)
+    square = float(peer.receive_array(NORM.name, np.float64, (1,))[0])
+    covariance = None
+    if settings.standard_errors:
+        robust = settings.standard_errors == "robust"
+        plain = None if robust else dispersion(link, scaled, loss, search.size)
+        covariance = covariance_as_label_holder(peer, side, scores, partner_size, plain)
+    return label_holders_fit(settings, design, scaled, search, loss, square, covariance)
+
+
+def train_as_partner(
+    peer: Peer,
+    columns: Matrix,
+    settings: Settings,
+    privacy: Privacy,
+    *,
+    audit: Audit,
+    on_pass: OnPass | None = None,
+    resume: Checkpoint | None = None,
+    scheme: Scheme | None = None,
+) -> Fit:
+    link = LINKS[settings.model]
+    holder_columns, saved = _agree_shape(peer, columns, resume, audit)
+    limits = Limits(settings, privacy, holder_columns, columns.shape[1])
+    UNITS.report(audit, 5)
+    units = peer.receive_record(UNITS.name, _Units)
+    rows = min(units.counted_rows, len(columns))
+    limits.check_rows(rows)
+    if columns.shape[1] == 0:  # the label holder fits alone
+        return Fit(np.empty(0), 0.0, Stop.PROVED, ())
+
+    design = whiten(columns, link, settings.l2 / units.weight, intercept=False)
+    holder_size = holder_columns + 1
+    session = _start(
+        peer, scheme or SCHEMES[settings.scheme](settings.packing), design, holder_size
+    )
+    side = Side(session, link, design, None, units.weighted, audit)
+    search = _minimise(peer, side, holder_size, limits.passes(rows), saved, on_pass)
+
+    peer = peer.scope("final")
+    scores = _final_scores(peer, side, search)
+    open_loss(peer, side, scores)
+    NORM.report(audit, 1)
+    standardised = design.standardised(search.point)
+    peer.send_array(NORM.name, np.array([standardised @ standardised]))
+    covariance = None
+    if settings.standard_errors:
+        robust = settings.standard_errors == "robust"
+        covariance = covariance_as_partner(peer, side, scores, holder_size, robust=robust)
+    return partners_fit(settings, design, search, units.score, covariance)
+
+
+def _agree_shape(
+    peer: Peer, columns: Matrix, resume: Checkpoint | None, audit: Audit
+) -> tuple[int, list[Pass]]:
+    """The other party's number of columns, and the passes that both parties have saved."""
+    saved = resume.passes if resume else ()
+    rows, width = columns.shape
+    SHAPE.report(audit, 2)
+    theirs = peer.exchange_record(SHAPE.name, _Shape(rows=rows, columns=width, saved=len(saved)))
+    with peer.blamed():
+        if theirs.rows != rows:
+            raise MalformedError(f"it trains on {theirs.rows} rows, and this party on {rows}")
+    return theirs.columns, list(saved[: theirs.saved])
+
+
+def _start(peer: Peer, scheme: Scheme, design: Design, other_size: int) -> Session:
+    return Session(
+        peer,
+        scheme,
+        rows=design.rows,
+        outputs=(design.size, other_size),
+        row_norm=column_norm(design.rows),
+        terms=MOST_TERMS,
+        partner=not design.intercept,
+    )
+
+
+def _minimise(
+    peer: Peer, side: Side, other_size: int, most: int, passes: list[Pass], on_pass: OnPass | None
+) -> Search:
+    design = side.design
+    search = Search(design, design.size + other_size, 1 / side.link.largest_curvature, most)
+    for saved in passes:
+        saved.apply(search)
+    matrix = BlockMatrix(side.session.product, design.columns, PREPARED_BYTES)
+    while not search.stop:
+        number = len(passes) + 1
+        numbered = replace(side, audit=_numbered(side.audit, number))
+        passes.append(_one_pass(peer.scope(number), numbered, matrix, search))
+        passes[-1].apply(search)
+        if on_pass and search.history:
+            checkpoint = Checkpoint(passes=tuple(passes))
+            on_pass(Progress(len(search.history), search.history[-1], search.progress, checkpoint))
+    return search
+
+
+def _one_pass(peer: Peer, side: Side, matrix: BlockMatrix, search: Search) -> Pass:
+    """Share the residual, open each party's own gradient to it, and add up the dot products."""
+    design = side.design
+    scores = agree_scores(peer, side, search.point)
+    if scores is None:
+        return Pass()
+    residual, worth, noise = share_residual(peer.scope("link"), side, scores)
+
+    GRADIENT.report(side.audit, search.size)
+    sums = side.session.open_product(peer, GRADIENT.name, matrix, residual)
+    gradient = sums * (worth / (COLUMN_UNIT * design.rows)) + design.penalty_gradient(search.point)
+
+    products = search.products(gradient)
+    PRODUCTS.report(side.audit, len(products))
+    totals = products + peer.exchange_array(PRODUCTS.name, products)
+    return Pass(gradient=tuple(gradient), totals=tuple(totals), noise=noise)
+
+
+def _final_scores(peer: Peer, side: Side, search: Search) -> Scores:
+    scores = agree_scores(peer, side, search.point)
+    if scores is None:  # the search ends at a point that it evaluated, if there is any
+        raise JointError(
+            "the scores are out of range before the first pass",
+            "an offset is added to the linear score as it is: check its units",
+        )
+    return scores
+
+
+def _numbered(audit: Audit, number: int) -> Audit:
+    return lambda record: audit({**record, "pass": number})

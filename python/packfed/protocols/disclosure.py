@@ -1,0 +1,150 @@
+"""Who learns what. `packfed check`, the report, the audit log and SECURITY.md are made from this.
+
+Whatever is not listed here crosses only as a public key, a ciphertext, a blinded id or a uniformly
+masked value. A message that discloses something bears its disclosure's name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from packfed.job import Settings
+
+Audit = Callable[[dict[str, Any]], None]
+
+
+class Role(StrEnum):
+    LABEL_HOLDER = "label holder"
+    PARTNER = "partner"
+
+
+class Stage(StrEnum):
+    MATCHING = "matching"
+    TRAINING = "training"
+    STANDARD_ERRORS = "standard errors"
+    SCORING = "scoring"
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    name: str
+    stage: Stage
+    to: tuple[Role, ...]
+    what: str
+
+    def report(self, audit: Audit, values: int, **place: int) -> None:
+        """Tell `audit`, at either party, that this many values are about to be disclosed."""
+        to = [role.value for role in self.to]
+        about = {"stage": self.stage.value, "disclosure": self.name, "to": to, "what": self.what}
+        audit({**about, "values": values, **place})
+
+
+@dataclass(frozen=True)
+class Declaration:
+    disclosures: tuple[Disclosure, ...]
+    must_not_collude: tuple[tuple[Role, ...], ...]  # groups that together would learn more
+    caveats: tuple[str, ...]
+
+    def learnt_by(self, role: Role) -> list[Disclosure]:
+        return [disclosure for disclosure in self.disclosures if role in disclosure.to]
+
+
+_BOTH = (Role.LABEL_HOLDER, Role.PARTNER)
+_HOLDER, _PARTNER = _BOTH[:1], _BOTH[1:]
+
+ID_COUNT = Disclosure("id-count", Stage.MATCHING, _BOTH, "how many ids the other party has")
+SHARED_IDS = Disclosure(
+    "shared-ids", Stage.MATCHING, _BOTH, "which of its own ids the other party has too"
+)
+SHAPE = Disclosure(
+    "shape",
+    Stage.TRAINING,
+    _BOTH,
+    "how many encoded columns the other party has, and how many passes it has saved",
+)
+UNITS = Disclosure(
+    "units",
+    Stage.TRAINING,
+    _PARTNER,
+    "whether rows are weighted, how many have a positive weight, and whether the rarer class meets "
+    "its limit; the weights' size and a linear label's deviation, as powers of two",
+)
+BOUNDS = Disclosure(
+    "bounds",
+    Stage.TRAINING,
+    _BOTH,
+    "in each pass, the other party's lowest and highest score, as powers of two; for linear, the "
+    "label holder's are of its score minus the label",
+)
+CLAMPED = Disclosure(
+    "clamped",
+    Stage.TRAINING,
+    _BOTH,
+    "when scores pass 64, the number of rows whose two scores are extreme with opposite signs",
+)
+GRADIENT = Disclosure(
+    "gradient",
+    Stage.TRAINING,
+    _BOTH,
+    "in each pass, the sum over all rows of each of its own columns times the residual; from "
+    "these, its own coefficients",
+)
+PRODUCTS = Disclosure(
+    "products",
+    Stage.TRAINING,
+    _BOTH,
+    "in each pass, dot products among the other party's gradients and steps, which give those "
+    "vectors up to a rotation",
+)
+LOSS = Disclosure("loss", Stage.TRAINING, _HOLDER, "the final model's loss, summed over all rows")
+NORM = Disclosure(
+    "norm", Stage.TRAINING, _HOLDER, "the sum of the partner's squared standardised coefficients"
+)
+HESSIAN_ROWS = Disclosure(
+    "hessian-rows",
+    Stage.STANDARD_ERRORS,
+    _BOTH,
+    "its own rows of the Hessian: sums over all rows of each of its whitened columns times each of "
+    "either party's; for robust errors, also weighted by the squared residual",
+)
+HESSIAN = Disclosure(
+    "hessian", Stage.STANDARD_ERRORS, _HOLDER, "the partner's rows of the Hessian too"
+)
+COVARIANCE = Disclosure(
+    "covariance", Stage.STANDARD_ERRORS, _PARTNER, "the covariance of its own coefficients"
+)
+SCORES = Disclosure(
+    "scores",
+    Stage.SCORING,
+    _HOLDER,
+    "the partner's part of the linear score, for each shared row that is held out or scored",
+)
+
+_MATCHING = (ID_COUNT, SHARED_IDS)
+_TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, NORM)
+DECLARATIONS = {
+    "direct": Declaration(
+        (*_MATCHING, *_TRAINING, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
+        must_not_collude=(),  # two parties and no helper: there is no third to conspire against
+        caveats=(
+            "The privacy limits hold for one run. Repeated runs on the same rows add up.",
+            "An extreme outlier is visible in any sum that it enters.",
+            "Scoring is outside the limits. A partner with one column gives it away, up to scale "
+            "and shift, for each row that is scored.",
+        ),
+    )
+}
+
+
+def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
+    """What training, or predicting, with these settings may disclose."""
+    runs = {
+        Stage.MATCHING: True,
+        Stage.TRAINING: not predicting,
+        Stage.STANDARD_ERRORS: not predicting and bool(settings.standard_errors),
+        Stage.SCORING: predicting or settings.holdout > 0,
+    }
+    whole = DECLARATIONS[settings.protocol]
+    disclosures = tuple(disclosure for disclosure in whole.disclosures if runs[disclosure.stage])
+    return Declaration(disclosures, whole.must_not_collude, whole.caveats)

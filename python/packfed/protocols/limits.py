@@ -1,0 +1,97 @@
+"""The `[privacy]` limits and the run's budget, from public counts. No peer is needed.
+
+An opened sum is one linear equation on the rows, and enough of them give the rows away. So each
+sum must run over many rows, and the sums that a party learns in a run must stay below a quarter of
+the other party's cells. Columns are counted after encoding; the label is one of its holder's.
+"""
+
+from dataclasses import dataclass
+
+from packfed.errors import JointError
+from packfed.job import Privacy, Settings
+from packfed.models.lbfgs import MAX_PASSES
+from packfed.models.links import LINKS
+
+CELLS_PER_SUM = 4
+FEWEST_PASSES = 20  # a budget for fewer would seldom reach a model, and is refused
+
+
+@dataclass(frozen=True)
+class Limits:
+    settings: Settings
+    privacy: Privacy
+    holder_columns: int
+    partner_columns: int
+
+    @property
+    def rows_for_sums(self) -> int:
+        """The rows that `min_rows_per_column` needs."""
+        return self.privacy.min_rows_per_column * max(self.holder_columns, self.partner_columns)
+
+    @property
+    def rows_for_budget(self) -> int:
+        """The rows whose budget covers `FEWEST_PASSES`, and the standard errors if asked for."""
+        return max(
+            CELLS_PER_SUM * (FEWEST_PASSES * each_pass + once) // others + 1
+            for each_pass, once, others in self._ledgers()
+        )
+
+    @property
+    def rows(self) -> int:
+        """The training rows needed."""
+        return max(self.rows_for_sums, self.rows_for_budget) if self.partner_columns else 1
+
+    @property
+    def events(self) -> int:
+        """The training rows of the rarer class needed."""
+        binary = LINKS[self.settings.model].binary
+        return binary * self.privacy.min_events_per_column * self.partner_columns
+
+    def passes(self, rows: int) -> int:
+        """The most passes that a run on this many rows may take."""
+        allowed = (
+            ((rows * others - 1) // CELLS_PER_SUM - once) // each_pass
+            for each_pass, once, others in self._ledgers()
+        )
+        return min(MAX_PASSES, *allowed)
+
+    def check_rows(self, rows: int) -> None:
+        columns = f"{self.holder_columns} columns beside the partner's {self.partner_columns}"
+        if rows >= self.rows:
+            return
+        if rows < self.rows_for_sums:
+            raise JointError(
+                f"{rows:,} training rows are too few for the label holder's {columns}: "
+                f"privacy.min_rows_per_column = {self.privacy.min_rows_per_column} needs "
+                f"{self.rows_for_sums:,}",
+                "match more rows, hold fewer out, use fewer columns, or agree on a lower limit",
+            )
+        errors = " and standard errors" if self.settings.standard_errors else ""
+        raise JointError(
+            f"{rows:,} training rows are too few for the label holder's {columns}: the run's "
+            f"privacy budget needs {self.rows:,} for {FEWEST_PASSES} passes{errors}",
+            "the sums that a party learns must stay below a quarter of the other's cells: match "
+            "more rows, or use fewer columns on the wider side",
+        )
+
+    def check_events(self, events: int) -> None:
+        """The partner reads this refusal, so it does not give the count."""
+        if events < self.events:
+            raise JointError(
+                f"the rarer class has too few training rows for the partner's "
+                f"{self.partner_columns} columns: privacy.min_events_per_column = "
+                f"{self.privacy.min_events_per_column} needs {self.events:,}",
+                "match more rows, or use fewer partner columns; or all agree on a lower limit",
+            )
+
+    def _ledgers(self) -> list[tuple[int, int, int]]:
+        """For each party: the sums it learns in a pass and once, and the other's columns."""
+        holder, partner = self.holder_columns + 1, max(self.partner_columns, 1)
+        matrices = {False: 0, True: 1, "robust": 2}[self.settings.standard_errors]
+        size = holder + partner
+        partners_triangle = partner * (partner + 1) // 2
+        partners_rows = holder * partner + partners_triangle
+        return [
+            (holder, 1 + matrices * size * (size + 1) // 2, partner),
+            (partner, matrices * partners_rows + bool(matrices) * partners_triangle, holder),
+        ]

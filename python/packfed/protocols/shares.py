@@ -1,0 +1,129 @@
+"""Two parties' steps on a vector that exists only as additive shares, one residue a row."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from packfed.he.blocks import BlockMatrix, Seeds, cut, length, streamed
+from packfed.he.scheme import Integers, Product, Residues, Rowwise, Scheme
+from packfed.models.arrays import Vector
+from packfed.net import Peer
+
+Shares = list[Residues]  # one for each block
+
+
+class Session:
+    """A run's plans and fresh keys. The partner holds the row-wise key, and each party the key of
+    the product with the other's matrix."""
+
+    def __init__(
+        self,
+        peer: Peer,
+        scheme: Scheme,
+        *,
+        rows: int,
+        outputs: tuple[int, int],
+        row_norm: int,
+        terms: int,
+        partner: bool,
+    ) -> None:
+        """`outputs` counts the rows of this party's matrix and of the other's."""
+        self.modulus = scheme.modulus
+        self._rowwise = scheme.rowwise(terms)
+        self.product, self._theirs = (scheme.product(count, rows, row_norm) for count in outputs)
+        self.blocks = cut(
+            rows, math.lcm(self._rowwise.block, self.product.block, self._theirs.block)
+        )
+        self._secret = _send_key(peer.scope("product"), self._theirs)
+        if partner:
+            self._rowwise_key = _send_key(peer.scope("rowwise"), self._rowwise)
+        self._public = _receive_key(peer.scope("product"), self.product)
+        if not partner:
+            self._rowwise_key = _receive_key(peer.scope("rowwise"), self._rowwise)
+
+    def encrypt_rowwise(
+        self, peer: Peer, factors: Callable[[slice], Integers], count: int = 1
+    ) -> list[Shares]:
+        """The partner's shares of `count` row-wise products with the same factors of its own."""
+        plan, secret, seeds = self._rowwise, self._rowwise_key, Seeds()
+
+        def send(index: int, block: slice) -> None:
+            peer.send("request", plan.encrypt(secret, factors(block), seeds.at(index)))
+
+        results: list[Shares] = [[] for _ in range(count)]
+        for _, block in streamed(self.blocks, send):
+            for shares in results:
+                reply = peer.receive("reply", plan.reply_size(length(block)))
+                with peer.blamed():
+                    shares.append(plan.decrypt(secret, reply, length(block)))
+        return results
+
+    def multiply_rowwise(
+        self, peer: Peer, terms: int, factors: Callable[[slice], Iterable[Integers]], count: int = 1
+    ) -> list[Shares]:
+        """The label holder's shares of them. `factors` gives a block's factors for each."""
+        plan, seeds = self._rowwise, Seeds()
+        results: list[Shares] = [[] for _ in range(count)]
+        for index, block in enumerate(self.blocks):
+            request = peer.receive("request", plan.request_size(terms, length(block)))
+            for number, (shares, own) in enumerate(zip(results, factors(block), strict=True)):
+                with peer.blamed():
+                    product = plan.multiply(request, own)
+                reply, share = plan.share(self._rowwise_key, product, seeds.at(index, number))
+                peer.send("reply", reply)
+                shares.append(share)
+        return results
+
+    def open_product(self, peer: Peer, name: str, matrix: BlockMatrix, shares: Shares) -> Vector:
+        """Open each party's matrix times the shared vector, to that party alone."""
+        seeds = Seeds()
+
+        def send(index: int, _: slice) -> None:
+            peer.send("request", self._theirs.encrypt(self._secret, shares[index], seeds.at(index)))
+
+        product: Any = None
+        for _, block in streamed(self.blocks, send):
+            request = peer.receive("request", self.product.request_size(length(block)))
+            with peer.blamed():
+                part = matrix.times(block, request)
+            if product is None:
+                product = part
+            else:
+                product += part
+        reply, result = self.product.share(self._public, product, seeds.at("mask"))
+        peer.send("reply", reply)
+        for block, share in zip(self.blocks, shares, strict=True):
+            result += share.times(matrix.clear(block))
+
+        reply = peer.receive("reply", self._theirs.reply_size)
+        with peer.blamed():
+            peer.send(name, bytes(self._theirs.decrypt(self._secret, reply)))
+        return self._open(peer, name, result)
+
+    def send_total(self, peer: Peer, name: str, shares: Shares) -> None:
+        """Let the other party open the sum over all rows."""
+        peer.send(name, bytes(_total(shares)))
+
+    def open_total(self, peer: Peer, name: str, shares: Shares) -> float:
+        return float(self._open(peer, name, _total(shares))[0])
+
+    def _open(self, peer: Peer, name: str, own: Residues) -> Vector:
+        data = peer.receive(name, len(bytes(own)))
+        with peer.blamed():
+            return (own + self.modulus.load(data, len(own))).centred()
+
+
+def _total(shares: Sequence[Residues]) -> Residues:
+    return sum((share.total() for share in shares[1:]), shares[0].total())
+
+
+def _send_key(peer: Peer, plan: Rowwise | Product) -> Any:
+    secret, public = plan.keygen()
+    peer.send("key", bytes(public))
+    return secret
+
+
+def _receive_key(peer: Peer, plan: Rowwise | Product) -> Any:
+    data = peer.receive("key", plan.public_size)
+    with peer.blamed():
+        return plan.load_public(data)
