@@ -1,0 +1,144 @@
+//! Arithmetic on slices of residues modulo one prime. None of it branches on a residue.
+
+use crate::Modulus;
+use crate::kernel::products::{AddProducts, Combine, PanelProduct, STRIP};
+use crate::words::Words;
+
+/// `x` brought from `[-q, q)` into `[0, q)`.
+#[inline(always)]
+fn wrap(x: i64, q: u64) -> u64 {
+    (x + (q as i64 & (x >> 63))) as u64
+}
+
+impl Modulus {
+    /// `out = f(out, x)`, for `f` in `[-q, q)`.
+    #[inline(always)]
+    fn update<T: Copy>(self, out: &mut [u64], x: &[T], f: impl Fn(i64, T) -> i64) {
+        assert_eq!(out.len(), x.len());
+        let q = self.value();
+        self.kernel.vectorised(
+            #[inline(always)]
+            move || {
+                for (out, &x) in out.iter_mut().zip(x) {
+                    *out = wrap(f(*out as i64, x), q);
+                }
+            },
+        );
+    }
+
+    /// `out += x`.
+    pub fn add_slice(self, out: &mut [u64], x: &[u64]) {
+        let q = self.value() as i64;
+        self.update(out, x, move |out, x| out + x as i64 - q);
+    }
+
+    /// `out -= x`.
+    pub fn sub_slice(self, out: &mut [u64], x: &[u64]) {
+        self.update(out, x, |out, x| out - x as i64);
+    }
+
+    /// `out = x + (q - 1) / 2`. As integers, that is the centred `x` raised by `(q - 1) / 2`, which
+    /// is how [`Self::combine`] carries centred values to another modulus.
+    pub fn raise_centred(self, out: &mut [u64], x: &[u64]) {
+        let shift = self.value().div_ceil(2) as i64;
+        self.update(out, x, move |_, x| x as i64 - shift);
+    }
+
+    /// `out = x`, for `|x| < q`.
+    pub fn lift_small(self, out: &mut [u64], x: &[i64]) {
+        debug_assert!(x.iter().all(|x| x.unsigned_abs() < self.value()));
+        self.update(out, x, |_, x| x);
+    }
+
+    /// `out = x`, for any `x`.
+    pub fn lift(self, out: &mut [u64], x: &[i64]) {
+        const CHUNK: usize = 512;
+        assert_eq!(out.len(), x.len());
+        let (radix, offset) = (self.residue(1 << 32), self.residue(i64::MIN.into()));
+        let (mut low, mut high) = ([0; CHUNK], [0; CHUNK]);
+        for (out, x) in out.chunks_mut(CHUNK).zip(x.chunks(CHUNK)) {
+            for ((low, high), &x) in low.iter_mut().zip(&mut high).zip(x) {
+                let raised = (x ^ i64::MIN) as u64;
+                (*low, *high) = (raised & u64::from(u32::MAX), raised >> 32);
+            }
+            self.combine(&mut low, 1, offset, &[(&high, radix)]);
+            out.copy_from_slice(&low[..out.len()]);
+        }
+    }
+
+    /// `out = out * factor + offset + sum of x * c`, over at most seven terms.
+    ///
+    /// The scalars are residues. `out` and each `x` may hold any integers below 2^50, and their
+    /// length is a multiple of 32.
+    pub fn combine(self, out: &mut [u64], factor: u64, offset: u64, terms: &[(&[u64], u64)]) {
+        assert!(out.len().is_multiple_of(STRIP) && terms.iter().all(|(x, _)| x.len() == out.len()));
+        self.kernel.run(Combine {
+            modulus: self.value(),
+            out,
+            factor,
+            offset,
+            terms,
+        });
+    }
+
+    /// `out += sum of x * y`, element by element. The length is a multiple of 32.
+    pub fn add_products(self, out: &mut [u64], terms: &[[&[u64]; 2]]) {
+        assert!(out.len().is_multiple_of(STRIP));
+        assert!(terms.as_flattened().iter().all(|x| x.len() == out.len()));
+        self.kernel.run(AddProducts {
+            modulus: self.value(),
+            out,
+            terms,
+        });
+    }
+}
+
+/// A small matrix of polynomials' evaluations modulo one prime, laid out to stream from memory.
+pub struct Panel {
+    modulus: Modulus,
+    rows: usize,
+    columns: usize,
+    entries: Words,
+}
+
+impl Panel {
+    /// A panel of zeros.
+    pub fn new(modulus: Modulus, degree: usize, rows: usize, columns: usize) -> Self {
+        assert!(degree.is_multiple_of(STRIP) && rows > 0 && columns > 0);
+        Self {
+            modulus,
+            rows,
+            columns,
+            entries: Words::zeros(degree * rows * columns),
+        }
+    }
+
+    /// Sets one entry.
+    pub fn set(&mut self, row: usize, column: usize, evaluations: &[u64]) {
+        assert!(row < self.rows && column < self.columns);
+        assert_eq!(
+            evaluations.len() * self.rows * self.columns,
+            self.entries.len()
+        );
+        let strips =
+            self.entries.as_chunks_mut::<STRIP>().0[row * self.columns + column..].iter_mut();
+        for (to, from) in strips
+            .step_by(self.rows * self.columns)
+            .zip(evaluations.as_chunks().0)
+        {
+            *to = *from;
+        }
+    }
+
+    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair.
+    pub fn add_product(&self, outputs: &mut [[&mut [u64]; 2]], inputs: &[[&[u64]; 2]]) {
+        assert_eq!((outputs.len(), inputs.len()), (self.rows, self.columns));
+        let (modulus, entries) = (self.modulus.value(), self.entries.as_chunks().0);
+        self.modulus.kernel.run(PanelProduct {
+            modulus,
+            entries,
+            inputs,
+            outputs,
+        });
+    }
+}
