@@ -6,8 +6,9 @@ messages that the party has yet to read; credits bound those messages instead.
 """
 
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from packfed.errors import JointError, MalformedError, PackfedError, PeerError
 from packfed.net import frames
@@ -62,6 +63,17 @@ class Switchboard:
             self.changed.wait()
             self.check()
 
+    def wait_for_peers(self, names: Iterable[str], deadline: float) -> list[str]:
+        """Those of `names` that have no channel by `deadline`."""
+        with self.changed:
+            while True:
+                self.check()
+                absent = sorted(set(names) - self.channels.keys())
+                left = deadline - time.monotonic()
+                if not absent or left <= 0:
+                    return absent
+                self.changed.wait(min(left, threading.TIMEOUT_MAX))
+
 
 class Channel:
     """One party's end of its connection to `peer`."""
@@ -88,6 +100,7 @@ class Channel:
         self._finishing = self._done_sent = self._done_received = self._ended = False
         with self._changed:
             board.channels[peer] = self
+            self._changed.notify_all()
 
     # The party's side.
 

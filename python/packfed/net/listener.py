@@ -1,0 +1,104 @@
+"""The listening side. Until a pinned party has greeted it, nothing that arrives has any effect."""
+
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
+
+from cryptography import x509
+
+from packfed.errors import InputError, MalformedError
+from packfed.net import handshake, rpc
+from packfed.net.address import Address
+from packfed.net.channel import Channel, Switchboard
+from packfed.net.identity import Certificate, Identity
+from packfed.net.rpc import grpc
+
+_SPARE_WORKERS = 4  # for calls that are about to be refused
+
+
+class Listener:
+    """Accepts each of `callers` once, in the background, and adds its channel to `board`."""
+
+    def __init__(
+        self,
+        binding: Address,
+        identity: Identity,
+        callers: Mapping[str, Certificate],
+        greeting: bytes,
+        board: Switchboard,
+    ) -> None:
+        self._names = {certificate.content: name for name, certificate in callers.items()}
+        self._greeting = greeting
+        self._board = board
+        self._workers = ThreadPoolExecutor(len(callers) + _SPARE_WORKERS, "packfed-listen")
+        talk: grpc.RpcMethodHandler[bytes, bytes]
+        talk = grpc.stream_stream_rpc_method_handler(self._talk)
+        self._server = grpc.server(
+            self._workers,
+            [grpc.method_handlers_generic_handler(rpc.SERVICE, {rpc.METHOD: talk})],
+            # By default two listeners would share a port, and each get some of the calls.
+            options=[*rpc.options(), ("grpc.so_reuseport", 0)],
+        )
+        credentials = grpc.ssl_server_credentials(
+            [(identity.key, identity.certificate.pem)],
+            root_certificates=b"".join(certificate.pem for certificate in callers.values()),
+            require_client_auth=True,
+        )
+        try:
+            self.port = self._server.add_secure_port(str(binding), credentials)
+        except RuntimeError:
+            raise InputError(
+                f"cannot listen on {binding}: {_why_not(binding)}",
+                "stop whatever uses the port, or choose another with --listen HOST:PORT",
+            ) from None
+        self._server.start()
+
+    def close(self, deadline: float) -> None:
+        self._server.stop(max(0.0, deadline - time.monotonic())).wait()
+        self._workers.shutdown(wait=False)
+
+    def _talk(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        channel = self._admit(stream, context)
+        reader = rpc.start_reading(stream, channel)
+        yield self._greeting
+        yield from channel.outgoing()
+        # The dialler ends its stream on reading our last frame; to close sooner might lose that.
+        reader.join(rpc.FLUSH_SECONDS)
+
+    def _admit(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> Channel:
+        (pem,) = cast("list[bytes]", context.auth_context()["x509_pem_cert"])
+        name = self._names.get(x509.load_pem_x509_certificate(pem))
+        if name is None:
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, "the certificate is not pinned")
+        try:
+            hello = handshake.decode_greeting(next(stream, b""))
+        except MalformedError:
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, "the greeting is malformed")
+        claimed = hello.party if isinstance(hello, handshake.Hello) else name
+        if claimed != name and claimed in self._names.values():
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, f"the certificate is {name}'s")
+        error = handshake.disagreement(self._greeting, name, hello)
+        with self._board.changed:
+            if name in self._board.channels:
+                context.abort(grpc.StatusCode.PERMISSION_DENIED, f"{name} is already connected")
+            if self._board.failure is not None:
+                context.abort(grpc.StatusCode.UNAVAILABLE, "it is stopping")
+            channel = Channel(self._board, name)
+            if error is not None:
+                self._board.fail(error)
+        return channel
+
+
+def _why_not(binding: Address) -> str:
+    """The system's reason, which gRPC keeps to its log."""
+    host = "" if binding.host == "::" else binding.host
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.socket(family) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            trial.bind((host, binding.port))
+    except OSError as error:
+        return (error.strerror or str(error)).lower()
+    return "the port is not free"
