@@ -11,7 +11,6 @@ pub enum Fault {
     /// The caller's arguments or environment.
     Caller,
     /// Bytes that came from elsewhere.
-    #[allow(dead_code)]
     Bytes,
 }
 

@@ -1,6 +1,7 @@
 //! `packfed._core`: arrays in and out, one error map, and the GIL released around all arithmetic.
 
 mod errors;
+mod psi;
 mod threads;
 
 use pyo3::prelude::*;
@@ -22,6 +23,7 @@ fn add_submodule(
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    add_submodule(module, "psi", psi::fill)?;
     add_submodule(module, "threads", threads::fill)?;
     Ok(())
 }

@@ -28,7 +28,6 @@ fn count() -> PyResult<usize> {
 }
 
 /// Runs `work` with the GIL released and the pool started. All arithmetic goes through here.
-#[allow(dead_code)]
 pub fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
     count()?;
     Ok(py.detach(work))
