@@ -9,7 +9,7 @@ Messages, notes and warnings may quote cells, so they stay on this machine. Ever
 `public_cause` that quotes none.
 """
 
-from packfed.tables.encoding import Encoding
+from packfed.tables.encoding import Encoding, Rows
 from packfed.tables.fit import ColumnReading, Fitted, fit_encoding
 from packfed.tables.holdout import holdout
 from packfed.tables.ids import Ids
@@ -22,6 +22,7 @@ __all__ = [
     "Encoding",
     "Fitted",
     "Ids",
+    "Rows",
     "Source",
     "Table",
     "fit_encoding",

@@ -45,14 +45,21 @@ def read_delimited(source: str, data: bytes, wanted: Wanted) -> Sheet:
     notes: list[str] = []
     data = to_utf8(source, data, notes)
     layout = _find_layout(source, data, wanted)
-    limits.check_shape(source, data.count(b"\n"), len(layout.header))
+    # Exactly one last line end: Polars takes more for rows, and with none overlooks an empty cell.
+    if not data.endswith(b"\n") or data.endswith((b"\n\n", b"\n\r\n")):
+        data = data.rstrip(b"\r\n") + b"\n"
+    lines = data.count(b"\n") - layout.header_lines
+    limits.check_shape(source, lines, len(layout.header))
 
     start = 0
     for _ in range(layout.header_lines):
         start = data.find(b"\n", start) + 1 or len(data)
-    spaced_quotes = b'"' in data and f'{layout.separator} "'.encode() in data
+    after_space = f'[\n{re.escape(layout.separator)}] +"'.encode()  # Polars would keep these quotes
+    spaced_quotes = b'"' in data and b' "' in data and re.search(after_space, data)
     parsed = None if spaced_quotes else _parse(data, start, layout, wanted)
-    parsed = parsed or _parse(_rewrite(source, data, start, layout), 0, layout, wanted)
+    # Fewer rows than lines means quoted line breaks, or stray quotes that have swallowed rows.
+    if parsed is None or parsed[0].height != lines:
+        parsed = _parse(_rewrite(source, data, start, layout), 0, layout, wanted)
     if parsed is None:
         raise unreadable(f"{source} cannot be read as CSV", 'save it again as "CSV UTF-8"')
     cells, mark = parsed
@@ -102,10 +109,7 @@ def _parse(
 ) -> tuple[pl.DataFrame, str | None] | None:
     """The rows from byte `start`, and the decimal mark of any floats; None unless all are whole."""
     as_text: dict[str, pl.DataType] = {str(i): pl.String() for i in range(len(layout.header))}
-    end = len(data)
-    while end > start and data[end - 1] in b"\r\n":
-        end -= 1
-    if end == start:
+    if start == len(data):
         return pl.DataFrame(schema=as_text), None
 
     # Parsing numbers on the way in spares a text copy of the table. The sample suggests which
@@ -126,7 +130,6 @@ def _parse(
             )
         except pl.exceptions.PolarsError:
             continue
-        cells = cells.head(cells.height - max(data.count(b"\n", end) - 1, 0))
         if cells.to_series(-1).has_nulls() and _has_short_rows(data, start, layout, cells):
             return None
         return cells, mark if typed and floats else None

@@ -14,6 +14,7 @@ from packfed.tables.text import MISSING, OTHER, level_values
 
 # Positions, in the order wanted; or a mask; or None for every row.
 Rows = NDArray[np.integer[Any]] | NDArray[np.bool_] | None
+Text = Annotated[str, Field(min_length=1)]
 
 
 class Encodable(Protocol):
@@ -37,8 +38,8 @@ class _Saved(BaseModel):
 
 class Number(_Saved):
     kind: Literal["number"] = "number"
-    name: str
-    mean: float  # stands in for a missing value
+    name: Text
+    mean: float = Field(ge=-2 * limits.MAGNITUDE, le=2 * limits.MAGNITUDE)  # for a missing value
     value: bool = True  # whether the model has the column `name`
     missing: bool = False  # whether it has `name=(missing)`
 
@@ -60,11 +61,11 @@ class Number(_Saved):
 
 class Category(_Saved):
     kind: Literal["category"] = "category"
-    name: str
-    reference: str
-    levels: tuple[str, ...] = Field(max_length=limits.INDICATORS)  # each is `name=level`
-    other: tuple[str, ...] = Field((), max_length=limits.LEVELS)  # together `name=(other)`
-    as_reference: tuple[str, ...] = Field((), max_length=limits.LEVELS)  # seen, with no indicator
+    name: Text
+    reference: Text
+    levels: tuple[Text, ...] = Field(max_length=limits.INDICATORS)  # each is `name=level`
+    other: tuple[Text, ...] = Field((), max_length=limits.LEVELS)  # together `name=(other)`
+    as_reference: tuple[Text, ...] = Field((), max_length=limits.LEVELS)  # seen, with no indicator
 
     @model_validator(mode="after")
     def _each_level_once(self) -> Self:
@@ -123,7 +124,7 @@ class Encoding(_Saved):
     columns: tuple[Annotated[Number | Category, Field(discriminator="kind")], ...] = Field(
         max_length=limits.COLUMNS
     )
-    offset: str | None = None  # the column that is added to the linear score
+    offset: Text | None = None  # the column that is added to the linear score
     csv: CsvStyle | None = None
 
     @model_validator(mode="after")

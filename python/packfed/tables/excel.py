@@ -40,22 +40,29 @@ def read_workbook(source: str, data: bytes, wanted: Wanted) -> Sheet:
             ]
             for dtype in _READINGS
         )
+        cells = []
+        for i, (title, shown, exact) in enumerate(zip(header, text, floats, strict=True)):
+            # Long codes that the workbook holds as numbers have lost digits: let that be seen.
+            keep_text = wanted.as_text(title) and not (
+                (exact.abs() >= 2.0**53).any() and _holds_numbers(book, name, at + 1, i)
+            )
+            cells.append(_column(shown, exact, keep_text=keep_text))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError):
         raise unreadable(
             f"{source} is not a workbook that can be read: it is damaged, locked or a zip archive",
             "unpack it, or save it again with no password",
         ) from None
 
-    cells = [
-        _column(shown, exact, keep_text=wanted.as_text(title))
-        for title, shown, exact in zip(header, text, floats, strict=True)
-    ]
-    # A cell that the workbook holds as a number comes with a point, whatever its locale.
-    sheet = Sheet(source, header, pl.DataFrame(cells), at + 2, decimal_mark=".", workbook=True)
+    sheet = Sheet(source, header, pl.DataFrame(cells), at + 2, workbook=True)
     if len(choices) > 1:
         sheet.notes.append(f"{source} has {len(choices)} sheets; {quote(name)} was read")
     sheet.drop_blank_rows()
     return sheet
+
+
+def _holds_numbers(book: fastexcel.ExcelReader, name: str, first_row: int, column: int) -> bool:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=first_row, schema_sample_rows=None)
+    return sheet.available_columns()[column].dtype == "float"
 
 
 def _column(text: pl.Series, floats: pl.Series, *, keep_text: bool) -> pl.Series:

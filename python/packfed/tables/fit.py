@@ -87,11 +87,8 @@ def _fit_number(
         return None, "it is empty"
     # If all but under min_cell values are one value, it is the commonest among this many.
     head = np.sort(values[: 2 * min_cell + 1])
-    usual = head[
-        np.argmax(
-            np.searchsorted(head, head + _ROUNDING * abs(head), "right") - np.arange(head.size)
-        )
-    ]
+    copies = np.searchsorted(head, head + _ROUNDING * abs(head), "right") - np.arange(head.size)
+    usual = head[np.argmax(copies)]
     # Missing rows do not count: their indicator, if it is opened too, cancels them.
     unusual = int(np.count_nonzero(abs(values - usual) > _ROUNDING * abs(usual)))
     column = Number(

@@ -66,7 +66,7 @@ def _part(sheet: Sheet, cells: pl.Series) -> pl.Series:
             cells,
             (values.abs() >= exact) | (values != values.floor()),
             "is an id held as a float, which may have changed its digits",
-            "read the id column as text (in pandas, dtype=str)",
+            "export the id column again as text (in pandas, read it with dtype=str)",
         )
         cells = values.cast(pl.Int64)
     part = trimmed(cells).replace("", None)
@@ -84,8 +84,9 @@ def _hints(ids: pl.Series) -> list[str]:
         return []
     digits = ids.filter(ids.str.contains(r"^[0-9]+$"))
     lengths, padded = digits.str.len_bytes(), digits.str.contains(r"^0.").any()
-    long = digits.filter(lengths > 16)
+    long = digits.filter(lengths > 15)
     as_float = long.cast(pl.Float64).cast(pl.Int128, strict=False).cast(pl.String)
+    through_float = (as_float == long).fill_null(False) & (long.str.len_bytes() > 16)
     upper, lower = (ids.str.contains(letter).any() for letter in (r"\p{Lu}", r"\p{Ll}"))
     found = {
         'end in ".0": they were saved as floats, and 123.0 is not 123': ids.str.contains(
@@ -95,7 +96,7 @@ def _hints(ids: pl.Series) -> list[str]:
             r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
         ).any(),
         "are long numbers that seem rounded: export them as text": not long.is_empty()
-        and ((as_float == long).fill_null(False) | long.str.contains(r"^.{15}0+$")).all(),
+        and (through_float | long.str.contains(r"^.{15}0+$")).all(),
         "have leading zeros, which the peer's export may have lost: 007 is not 7": padded,
         "are numbers with no leading zeros, which an export may have lost: 7 is not 007": (
             digits.len() == ids.len() and not padded

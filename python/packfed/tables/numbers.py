@@ -96,7 +96,7 @@ def _dressed(spellings: pl.Series) -> pl.DataFrame:
 
 
 def settle(
-    sheet: Sheet, candidates: list[Candidate], expected: str | None, *, scoring: bool = False
+    sheet: Sheet, candidates: list[Candidate], expected: str | None = None, *, scoring: bool = False
 ) -> tuple[list[pl.Series], str | None]:
     """Each column's values, null where missing, and the one decimal mark that the table shows.
 
@@ -137,7 +137,8 @@ def _settle(
         if not marks:
             ambiguous &= ~pointed
         elif mark and mark == (expected or mark):
-            ambiguous &= pointed & (scoring and not expected and mark == ",")
+            # Settled, unless 1.234 would be a fraction in a batch of its own, or is a number cell.
+            ambiguous &= pointed & ((scoring or sheet.workbook) and not expected and mark == ",")
         sheet.refuse(
             cells,
             ambiguous,

@@ -77,11 +77,14 @@ class Sheet:
     separator: str | None = None  # of a text file
     decimal_mark: str | None = None  # shown by columns that were parsed on reading
     notes: list[str] = field(default_factory=list)
-    workbook: bool = False
+    workbook: bool = False  # where numbers among text come with a point, whatever the text has
     _kept: pl.Series | None = None  # the rows' positions before blank ones were dropped
 
     def __post_init__(self) -> None:
         self.header = [tidy_name(name) for name in self.header]
+        # Rows are gathered several times faster from one chunk. A column at a time, to save memory.
+        for position in range(self.cells.width):
+            self.cells.replace_column(position, self.cells.to_series(position).rechunk())
 
     def drop_blank_rows(self) -> None:
         maybe = pl.int_range(self.cells.height, eager=True)
@@ -126,7 +129,7 @@ class Sheet:
                 f"{self.source} {lack}",
                 f"did you mean {quote(near[0])}?"
                 if near
-                else f"its columns are {quote_some(self.header, 12)}",
+                else f"its columns are {quote_some(self.header, 12) or 'none'}",
                 public_cause=f"its table {lack if public else f'lacks a column that {named_by}'}",
             )
         return found

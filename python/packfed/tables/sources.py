@@ -104,10 +104,12 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy())
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
         return pl.Series(column.to_numpy().astype("datetime64[us]"))
-    # Through Python objects, so that a nullable integer never passes through a float.
+    if column.dtype.kind in "biuf" and hasattr(column.dtype, "numpy_dtype"):
+        # A nullable integer must not pass through a float.
+        values = pl.Series(column.to_numpy(column.dtype.numpy_dtype, na_value=0))
+        return values.set(pl.Series(np.asarray(column.isna())), None)
     objects = column.astype(object)
-    values = objects.where(column.notna(), None).tolist()
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds in ({str}, {float}, {bool}):
-        return pl.Series(values)
+    listed = objects.where(column.notna(), None).tolist()
+    if set(map(type, listed)) - {type(None)} in ({str}, {float}, {bool}):
+        return pl.Series(listed)
     return pl.Series(objects.map(str).where(column.notna(), "").tolist(), dtype=pl.String)

@@ -13,6 +13,7 @@ from packfed.tables.text import MISSING
 _SAMPLE = 20_000  # rows, evenly spread
 _FEWEST = 20  # below this many values, anything looks like an id or like the label
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(u?u?id|idx|index|key|unnamed: 0))$|[a-z]I[dD]$")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|day|dt|dob|datum)($|[\W_]))|[a-z]Date$")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     rf"(?i)^(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{4}}-\d\d"
@@ -36,7 +37,7 @@ def column_warnings(
             )
         if cells.len() < _FEWEST:
             continue
-        if _is_date(cells):
+        if _is_date(name, cells):
             yield f"{subject} looks like a date; make it a number, such as an age, or exclude it"
         elif _is_id(name, cells, step):
             yield f"{subject} looks like an id; {_LEAVE_OUT}"
@@ -52,9 +53,11 @@ def _near_twins(cells: pl.Series) -> list[str]:
     return [] if twins.is_empty() else levels.filter(folded == twins[0]).to_list()
 
 
-def _is_date(cells: pl.Series) -> bool:
+def _is_date(name: str, cells: pl.Series) -> bool:
     if cells.dtype == pl.String:
         return cells.str.contains(_DATE).sum() > 0.9 * cells.len()
+    if _DATE_NAME.search(name) and cells.is_between(10_000, 70_000).all():
+        return True  # a spreadsheet's count of days since 1900
     if not cells.is_between(1900_01_01, 2100_12_31).all():
         return False
     month, day = cells // 100 % 100, cells % 100

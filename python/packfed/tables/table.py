@@ -54,7 +54,7 @@ class Table:
             if cells.dtype == pl.String:
                 digest.update(cells.str.len_bytes().fill_null(0).to_numpy().astype("<u4").data)
                 digest.update(cells.str.join("").item().encode())
-            else:  # a value past the limit marks the missing; adding zero turns -0.0 into 0.0
+            else:  # no cell is infinite, so that marks the missing; adding zero turns -0.0 into 0.0
                 digest.update((cells.fill_null(np.inf).to_numpy() + 0.0).astype("<f8").data)
         return digest.hexdigest()
 
@@ -74,6 +74,12 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
     roles.pop("", None)
     roles |= {found[column]: "excluded" for column in party.exclude}
     roles |= {found[column]: key.removesuffix("s") for column, key in party.roles()}
+    if len(set(found.values())) < len(found):
+        raise InputError(
+            f"{sheet.source}: the job spells one column in two ways, which gives it two roles",
+            "spell each column as the header does",
+            public_cause="its job gives one column two roles",
+        )
     role_of = {role: name for name, role in roles.items()}
     categorical = {found[column] for column in party.categorical}
     quantities = {"weight", "offset"} if two_valued else {"weight", "offset", "label"}
@@ -88,7 +94,7 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
                 columns[name] = as_levels(cells)
             else:
                 candidates.append(numbers)
-    values, mark = settle(sheet, candidates, "." if sheet.workbook else None)
+    values, mark = settle(sheet, candidates)
     columns |= {column.name: column for column in values}
     _refuse_totals(sheet, values)
 
@@ -112,6 +118,11 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
             for position, name in enumerate(sheet.header)
             if not name and not sheet.cells.to_series(position).is_null().all()
         ]
+    if table.weights is not None and (idle := int(np.count_nonzero(table.weights == 0))):
+        table.warnings.append(
+            f"weight 0 ({counted(idle, 'row')}) hides no other row in a sum, but counts toward "
+            "the [privacy] limits; remove such rows"
+        )
     if ids.blank:
         table.warnings.append(f"a blank id never matches ({counted(ids.blank, 'row')})")
     table.warnings += column_warnings(features, table.labels)
@@ -125,12 +136,18 @@ def read_scoring(source: Source, job: Job, party_name: str, encodings: Sequence[
     categories = list(dict.fromkeys(c.name for c in model if isinstance(c, Category)))
     offsets = [encoding.offset for encoding in encodings if encoding.offset][:1]
     numbers = list(dict.fromkeys([c.name for c in model if not isinstance(c, Category)] + offsets))
+    if both := set(numbers).intersection(categories):
+        raise InputError(
+            f"the model has {quote_some(sorted(both))} both as a number and as a category",
+            "use model.json as training wrote it",
+            public_cause="its model file is damaged",
+        )
     sheet = read_sheet(source, Wanted(numbers, as_text=[*party.id, *categories]))
     id_names = sheet.find(party.id, "the job names", public=True)
     found = sheet.find(numbers + categories, "the model needs", public=False)
 
     styles = [e.csv for e in encodings if e.csv and e.csv.separator == sheet.separator]
-    expected = styles[0].decimal_mark if styles else "." if sheet.workbook else None
+    expected = styles[0].decimal_mark if styles else None
     candidates = [candidate(sheet.column(found[name])) for name in numbers]
     values, _ = settle(sheet, candidates, expected, scoring=True)
     features = dict(zip(numbers, values, strict=True))
