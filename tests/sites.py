@@ -1,9 +1,11 @@
 """Parties on real loopback connections, and a CONNECT proxy to put between them."""
 
 import contextlib
+import math
 import socket
 import socketserver
 import threading
+import time
 from concurrent.futures import Future
 
 from packfed.net import Endpoint, connect, keygen
@@ -98,6 +100,7 @@ class Tunnel(socketserver.StreamRequestHandler):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
                 self.server.carried.append(data)
+                time.sleep(len(data) / self.server.rate)
                 self.server.flowing.wait()
                 target.sendall(data)
         self.server.flowing.wait()
@@ -106,11 +109,12 @@ class Tunnel(socketserver.StreamRequestHandler):
 
 
 @contextlib.contextmanager
-def connect_proxy(login=""):
+def connect_proxy(login="", rate=math.inf):
     """Takes every host name to be loopback. Clearing `flowing` makes it a black hole."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
         server.daemon_threads = True
         server.login, server.requests, server.carried = login, [], []
+        server.rate = rate  # bytes a second
         server.flowing = threading.Event()
         server.flowing.set()
         server.address = f"127.0.0.1:{server.server_address[1]}"

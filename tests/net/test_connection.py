@@ -134,12 +134,23 @@ def test_a_difference_in_the_terms_is_named_on_both_sides(sites):
         )
 
 
-def test_both_wire_versions_are_named():
+@pytest.mark.parametrize(("current", "newer"), [("bank", "telco"), ("telco", "bank")])
+def test_both_wire_versions_are_named(sites, monkeypatch, current, newer):
+    greeting, disagreement = handshake.greeting, handshake.disagreement
     future = json.dumps({"wire": 99, "release": "9.0.0", "party": ["a new form"]}).encode()
-    own = handshake.greeting("telco", {})
-    error = handshake.disagreement(own, "bank", handshake.decode_greeting(future))
-    assert error.message.startswith("bank runs packfed 9.0.0 (wire version 99) but telco runs")
-    assert error.message.endswith(f"(wire version {handshake.WIRE_VERSION})")
+    monkeypatch.setattr(
+        handshake, "greeting", lambda me, terms: future if me == newer else greeting(me, terms)
+    )
+    monkeypatch.setattr(
+        handshake,
+        "disagreement",
+        lambda own, *rest: None if own == future else disagreement(own, *rest),
+    )
+    parties = {name: sites.start(name) for name in ("bank", "telco")}
+    error = parties[current].exception(PATIENCE)
+    assert isinstance(error, JointError)
+    assert f"{newer} runs packfed 9.0.0 (wire version 99)" in error.message
+    assert f"(wire version {handshake.WIRE_VERSION})" in error.message
 
 
 @pytest.mark.parametrize("failing", ["bank", "telco"])

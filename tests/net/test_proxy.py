@@ -1,8 +1,9 @@
 import base64
+import threading
 
 import pytest
 from packfed.errors import InputError, PeerError
-from packfed.net import keygen
+from packfed.net import keygen, rpc
 from packfed.net.address import parse_address, proxy_for
 from sites import PATIENCE, connect_proxy, reserved_port
 
@@ -61,12 +62,33 @@ def test_a_refused_certificate_is_recognised_through_the_proxy(sites, monkeypatc
 
 
 @pytest.mark.usefixtures("short_silence")
-def test_a_black_hole_is_noticed_on_both_sides(sites, monkeypatch):
+@pytest.mark.parametrize("sender", ["bank", "telco"])
+def test_a_slow_link_is_not_taken_for_a_dead_one(sites, monkeypatch, sender):
+    def work(link):
+        (peer,) = link.peers
+        for _ in range(64):
+            peer.send("x", bytes(1 << 16)) if link.me == sender else peer.receive("x", 1 << 16)
+        return "done"
+
+    monkeypatch.setattr(rpc, "IN_FLIGHT", 1 << 18)  # in step with the shorter silence
+    with connect_proxy(rate=1.2e6) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.address)
+        bank, telco = sites.start("bank", work), sites.start("telco", work, use_proxy=True)
+        assert bank.result(PATIENCE) == telco.result(PATIENCE) == "done"
+
+
+@pytest.mark.usefixtures("short_silence")
+@pytest.mark.parametrize("size", [0, 20 << 20])
+def test_a_black_hole_is_noticed_on_both_sides(sites, monkeypatch, size):
     def work(link):
         link.peers[0].exchange("go", b"", 0)
-        proxy.flowing.clear()
+        if both.wait(PATIENCE) == 0:
+            proxy.flowing.clear()
+        both.wait(PATIENCE)
+        link.peers[0].send("x", bytes(size))
         link.peers[0].receive("never", 0)
 
+    both = threading.Barrier(2)
     with connect_proxy() as proxy:
         monkeypatch.setenv("HTTPS_PROXY", proxy.address)
         bank, telco = sites.start("bank", work), sites.start("telco", work, use_proxy=True)

@@ -16,7 +16,7 @@ from packfed.net.frames import Abort, Credit, Done, Frame, More, Part, Stalled, 
 from packfed.net.records import printable
 
 # What a party holds unread from one peer, and what it queues for one before `send` waits. It is
-# part of the wire version. 32 MiB keeps 1 Gbit/s busy across a round trip of 200 ms.
+# part of the wire version.
 WINDOW = 32 << 20
 # Charged for each part's Python objects, so that empty messages cannot fill memory either.
 _OVERHEAD = 512

@@ -18,6 +18,9 @@ SERVICE, METHOD = "packfed.Link", "Talk"
 # for hours is waited for, and one that is frozen or cut off is noticed within the sum of these.
 PING_SECONDS = 10.0
 SILENCE_SECONDS = 40.0
+# A ping queues behind the data in flight, which gRPC would let grow to fill a proxy's buffers. This
+# much drains within the silence at 1 Mbit/s, and allows 600 Mbit/s across a round trip of 40 ms.
+IN_FLIGHT = 3 << 20
 # How long a party that leaves waits for its last frame to be taken.
 FLUSH_SECONDS = 5.0
 
@@ -25,6 +28,8 @@ FLUSH_SECONDS = 5.0
 def options() -> list[tuple[str, int | str]]:
     return [
         ("grpc.max_receive_message_length", FRAME_LIMIT),
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", IN_FLIGHT),
         ("grpc.keepalive_time_ms", int(1000 * PING_SECONDS)),
         ("grpc.keepalive_timeout_ms", int(1000 * SILENCE_SECONDS)),
         ("grpc.http2.ping_timeout_ms", int(1000 * SILENCE_SECONDS)),
