@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from packfed.errors import InputError
 
@@ -34,16 +34,14 @@ def make_folder(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Replace `path` in one step, so that a crash or a full disk leaves the old file or the new.
-
-    The draft's name is fixed, so that the next attempt clears what a killed process left.
-    """
-    draft = path.with_name(f".{path.name}.part")
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Replace `path` in one step, so that a crash or a full disk leaves the old file or the new."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     with writing(path):
         try:
             with draft.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -52,22 +50,33 @@ def write_atomically(path: Path, content: bytes | str) -> None:
                 draft.unlink()
 
 
+def clear_drafts(folder: Path) -> None:
+    """Remove what a process left when it was killed inside `replacing`."""
+    for draft in folder.glob(".*.part"):
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
 def write_json(path: Path, document: Any) -> None:
     text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
     write_atomically(path, text + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """The JSON object in a file that packfed wrote."""
+def read(path: Path, hint: str | None = None) -> bytes:
+    """A file from an earlier run."""
     try:
-        document = json.loads(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {path}: {_reason(error)}") from error
-    except (ValueError, RecursionError) as error:
-        raise damaged(path, "it is not valid JSON") from error
-    if not isinstance(document, dict):
-        raise damaged(path, "it holds no JSON object")
-    return document
+        raise InputError(
+            f"cannot read {path}: {_reason(error)}",
+            hint,
+            public_cause="it cannot read a file from an earlier run",
+        ) from error
 
 
 def damaged(path: Path, fault: str) -> InputError:

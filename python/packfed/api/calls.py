@@ -1,0 +1,137 @@
+"""Turns a call's arguments into one party's run or a rehearsal. The commands come here too."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from packfed.api import tasks
+from packfed.errors import InputError
+from packfed.job import Job
+from packfed.report.summary import summarise
+from packfed.runs.events import Caution, Event, Note, Stage, Watcher
+from packfed.runs.processes import Task, run_side_by_side
+from packfed.runs.rehearsal import local_sites
+from packfed.runs.requests import WAIT_SECONDS, PartyResult, Scoring, Site, Training
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from packfed.tables import Source
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments that `train` and `predict` share. With no `party`, it is a rehearsal."""
+
+    job: Job
+    data: "Source | Mapping[str, Source]"
+    party: str | None = None
+    key: Path | None = None
+    wait: float = WAIT_SECONDS
+    listen: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.wait, int | float) and 0 <= self.wait < math.inf):
+            raise InputError(f"--wait is {self.wait!r}", "give a number of seconds, 0 or more")
+
+    def site(self, party: str) -> Site:
+        self.job.party(party)
+        if self.key is None:
+            raise InputError(
+                f"running as {party} needs its key",
+                f"give --key {party}.key, from `packfed keygen {party}`; "
+                "or leave out --as, to rehearse",
+            )
+        return Site(self.job, party, self.key, self.wait, self.listen)
+
+    def source(self, party: str) -> "Source":
+        return self.data[party] if isinstance(self.data, Mapping) else self.data
+
+
+def train(
+    call: Call, out: Path, watch: Watcher, *, resume: bool = False, force: bool = False
+) -> dict[str, PartyResult]:
+    def task(site: Site) -> Task[PartyResult]:
+        request = Training(site, call.source(site.party), out, resume, force)
+        return partial(tasks.train_party, request)
+
+    return _run(call, task, watch)
+
+
+def announce(results: dict[str, PartyResult], out: Path, watch: Watcher) -> None:
+    for line in summarise([result.run for result in results.values()]):
+        watch(Note(line))
+    for party in results:
+        watch(Note(f"{out / party} has model.json, run.json, report.html and audit.jsonl"))
+
+
+def predict(
+    call: Call, model: Path, out: Path | None, watch: Watcher, *, force: bool, wanted: bool
+) -> "pl.DataFrame | None":
+    """The label holder's scores, if they are `wanted` here as well as in `out`."""
+
+    def task(site: Site) -> "Task[pl.DataFrame | None]":
+        kept = site.party == call.job.label_holder or not site.rehearsal
+        request = Scoring(site, call.source(site.party), model, out if kept else None, force)
+        return partial(tasks.predict_party, request, wanted)
+
+    results = _run(call, task, watch)
+    if out is not None:
+        scores = f"{out}, " * (call.job.label_holder in results)
+        watch(Note(f"wrote {scores}{out}.run.json and {out}.audit.jsonl"))
+    return results.get(call.job.label_holder)
+
+
+def _run(call: Call, task: Callable[[Site], Task[T]], watch: Watcher) -> dict[str, T]:
+    if call.party is not None:
+        site = call.site(call.party)
+        if isinstance(call.data, Mapping) and list(call.data) != [call.party]:
+            raise InputError(f"{call.party} takes its own table alone", "give one path or frame")
+        return {call.party: task(site)(watch)}
+
+    _check_rehearsal(call)
+    with local_sites(call.job, call.wait) as sites:
+        by_party = {party: task(site) for party, site in sites.items()}
+        return run_side_by_side(by_party, _as_one_voice(call.job, watch))
+
+
+def _check_rehearsal(call: Call) -> None:
+    for option, value in [("--key", call.key), ("--listen", call.listen)]:
+        if value is not None:
+            raise InputError(
+                f"{option} is for one party of a real run",
+                f"say which with --as NAME, or leave out {option} to rehearse",
+            )
+    parties = call.job.data_parties
+    each = " ".join(f"--data {party}=FILE" for party in parties)
+    hint = f"give {each} (in Python, a dict), or run as one party with --as NAME"
+    if not isinstance(call.data, Mapping):
+        raise InputError("a rehearsal needs each party's table", hint)
+    for name, source in call.data.items():
+        if name not in parties:
+            raise InputError(f"the job has no party {name!r} with data", hint)
+        if not isinstance(source, str | os.PathLike) and not hasattr(type(source), "head"):
+            kind = type(source).__name__
+            raise InputError(f"{name}'s data should be a path or a frame, not {kind}")
+    for party in parties:
+        if party not in call.data:
+            raise InputError(f"there is no table for {party}", hint)
+        call.job.party(party)
+
+
+def _as_one_voice(job: Job, watch: Watcher) -> Callable[[str, Event], None]:
+    """The label holder's progress, and every party's messages under its name."""
+
+    def hear(party: str, event: Event) -> None:
+        if isinstance(event, Note | Caution):
+            watch(type(event)(f"{party}: {event.text}"))
+        elif isinstance(event, Stage) and party == job.label_holder:
+            watch(event)
+
+    return hear

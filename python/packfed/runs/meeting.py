@@ -1,0 +1,71 @@
+"""From a job's parties to a link between them, and word to them if this party cannot begin."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from packfed.errors import InputError, PackfedError
+from packfed.net import Endpoint, Link, connect
+from packfed.net.identity import load_certificate, load_identity
+from packfed.runs.events import Caution, Failure, Note, Stage, Watcher
+from packfed.runs.requests import Site
+
+# Long enough for peers that are waiting or were started with us, short enough to mend and retry.
+_TELLING_SECONDS = 10.0
+_EXPIRY_NOTICE = timedelta(days=30)
+
+
+class Meeting:
+    """Checks the certificates and the key at once: a large table takes a while to read."""
+
+    def __init__(self, site: Site, command: str, watch: Watcher) -> None:
+        self._site, self._command, self._watch = site, command, watch
+        self._endpoints: dict[str, Endpoint] = {}
+        self.certificates = {}
+        for name, party in site.job.parties.items():
+            if party.certificate is None:
+                raise InputError(
+                    f"parties.{name} has no certificate",
+                    f'{name} runs `packfed keygen {name}`; then set certificate = "{name}.crt"',
+                )
+            self._endpoints[name] = Endpoint(party.address, party.certificate)
+            self.certificates[name] = found = load_certificate(name, party.certificate)
+            if found.expires - datetime.now(UTC) < _EXPIRY_NOTICE:
+                watch(Caution(f"{name}'s certificate expires on {found.expires:%Y-%m-%d}"))
+        load_identity(site.party, site.key, self.certificates[site.party])
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """For the work before `link`. Its failure is shown at once, and then told to the peers."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, PackfedError):
+                self._watch(Failure(error))
+            with suppress(PackfedError, KeyboardInterrupt):
+                self._connect(min(self._site.wait, _TELLING_SECONDS), lambda _: None).close(error)
+            raise
+
+    def link(self) -> Link:
+        others = " and ".join(name for name in self._endpoints if name != self._site.party)
+        self._watch(Stage(f"waiting for {others}"))
+        return self._connect(self._site.wait, self._watch)
+
+    def _connect(self, wait: float, watch: Watcher) -> Link:
+        site = self._site
+        terms = site.job.terms() | {"command": self._command}
+
+        def listening(port: int) -> None:
+            if not site.rehearsal:
+                watch(Note(f"listening on port {port}"))
+
+        return connect(
+            site.party,
+            self._endpoints,
+            site.key,
+            terms,
+            wait,
+            site.listen,
+            use_proxy=not site.rehearsal,
+            on_listening=listening,
+        )

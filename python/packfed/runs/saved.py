@@ -1,0 +1,90 @@
+"""model.json. Files in this format must open, and score alike, in every later release."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import expit
+
+from packfed.models.arrays import Vector
+from packfed.runs.stored import RunId, Stored
+from packfed.tables import Encoding, Table
+from packfed.tables.encoding import Rows
+
+
+class ModelPart(Stored):
+    """What every party's model.json starts with, whatever the model."""
+
+    format: Literal[1]
+    run_id: RunId
+    party: str
+    label_holder: str
+    parties: tuple[str, ...]
+    model: str
+
+    def document(self) -> dict[str, Any]:
+        """The keys that apply to this party, with the long ones last."""
+        keys = self.model_dump(mode="json").items()
+        return dict(sorted((key for key in keys if key[1] is not None), key=_long_last))
+
+
+def _long_last(item: tuple[str, Any]) -> tuple[bool, bool]:
+    return item[0] in ("encoding", "alone"), isinstance(item[1], dict)
+
+
+class LinearScore(Stored):
+    intercept: float
+    coefficients: dict[str, float]
+    encoding: Encoding
+
+    @model_validator(mode="after")
+    def _one_coefficient_a_column(self) -> Self:
+        if self.coefficients.keys() != set(self.encoding.names):
+            raise ValueError("the coefficients' names differ from the encoding's")
+        return self
+
+    def scores(self, table: Table, rows: Rows = None) -> Vector:
+        """`intercept + coefficients . x`, plus the offset.
+
+        It is summed column by column: a matrix product would round a row by its place in the batch.
+        """
+        matrix = self.encoding.apply(table, rows)
+        total = np.full(len(matrix), self.intercept)
+        for name, column in zip(self.encoding.names, matrix.T, strict=True):
+            total += self.coefficients[name] * column
+        if table.offsets is not None:
+            total += table.offsets if rows is None else table.offsets[rows]
+        return total
+
+
+class Regression(LinearScore, ModelPart):
+    link: Literal["identity", "logit"]
+
+    # The label holder's only.
+    positive: str | None = None
+    joint_share: Annotated[float, Field(ge=0, le=1)] | None = None  # of its rows, in training
+    alone: LinearScore | None = None
+
+    # On request; None for a coefficient that the data does not determine.
+    standard_errors: dict[str, float | None] | None = None
+    p_values: dict[str, float | None] | None = None
+    intervals: dict[str, tuple[float, float] | None] | None = None  # 95%
+
+    @model_validator(mode="after")
+    def _whole_for_its_role(self) -> Self:
+        holds_label = self.party == self.label_holder
+        if (self.alone is not None, self.joint_share is not None) != (holds_label, holds_label):
+            raise ValueError("`alone` and `joint_share` belong to the label holder's model")
+        if self.alone and self.alone.encoding.offset != self.encoding.offset:
+            raise ValueError("its two models have different offsets")
+        kinds = {(column.name, column.kind) for e in self.encodings for column in e.columns}
+        if len(kinds) > len(dict(kinds)):
+            raise ValueError("a column is both a number and a category")
+        return self
+
+    @property
+    def encodings(self) -> list[Encoding]:
+        return [self.encoding] if self.alone is None else [self.encoding, self.alone.encoding]
+
+    def mean(self, scores: Vector) -> Vector:
+        return expit(scores) if self.link == "logit" else scores

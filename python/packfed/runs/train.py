@@ -1,0 +1,87 @@
+"""One party's training run, whatever the protocol."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from packfed import files
+from packfed.runs import resume as resuming
+from packfed.runs.audit import AuditLog, now
+from packfed.runs.events import Caution, Note, Watcher
+from packfed.runs.folder import Origin, RunFolder
+from packfed.runs.journal import Journal
+from packfed.runs.meeting import Meeting
+from packfed.runs.method import Checkpoints, Session, method_for
+from packfed.runs.record import about, who_learns_what
+from packfed.runs.requests import PartyResult, Training
+from packfed.runs.saved import ModelPart
+from packfed.tables import read_training
+
+Render = Callable[[dict[str, Any], dict[str, Any]], str]  # the report, from the model and the run
+
+
+def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
+    job, party = request.site.job, request.site.party
+    folder, started = RunFolder(request.out, party), now()
+    journal = Journal(watch, ["read", "match", "train", "alone"])
+    meeting = Meeting(request.site, "train", watch)
+    with ExitStack() as stack:
+        with meeting.preparing():
+            if not (request.resume or request.force):
+                folder.refuse_finished()
+            with journal.step("read", "reading the table"):
+                table = read_training(request.data, job, party)
+                hashes = {"job_hash": job.digest(), "data_hash": table.digest()}
+            journal.tell(table.notes, table.warnings)
+            stack.enter_context(folder.claimed())
+            past = resuming.Past()
+            if request.resume:
+                past = resuming.look_back(folder, **hashes, force=request.force)
+            elif folder.checkpoint.exists():
+                watch(
+                    Caution(f"starting afresh; --resume would go on with the run in {folder.path}")
+                )
+
+        with meeting.link() as link:
+            start = resuming.agree(link, past)
+            if start.finished:
+                watch(Note("that run had already finished"))
+            else:
+                origin = Origin(format=1, run_id=start.run_id, **hashes)
+                save = partial(folder.save_checkpoint, origin)
+                save(start.state)
+                if request.resume and start.state is None:
+                    watch(Note("no pass was saved, so training starts from the first"))
+                audit = AuditLog(folder.audit, start.run_id, party)
+                model, found = method_for(job).train(
+                    Session(job, party, table, link, audit.record, journal),
+                    _header(request, start.run_id),
+                    Checkpoints(start.state, save, folder.checkpoint),
+                )
+                run = origin.model_dump() | about(request.site, started) | found | journal.record()
+                run |= {"resumed": start.state is not None} | who_learns_what(job, audit.logged)
+                _save(folder, model.document(), run, render)
+        # Leaving the link has shown that every party saved its results.
+        folder.drop_checkpoint()
+    return PartyResult(json.loads(files.read(folder.model)), json.loads(files.read(folder.run)))
+
+
+def _header(request: Training, run_id: str) -> ModelPart:
+    job = request.site.job
+    return ModelPart(
+        format=1,
+        run_id=run_id,
+        party=request.site.party,
+        label_holder=job.label_holder,
+        parties=job.data_parties,
+        model=job.settings.model,
+    )
+
+
+def _save(folder: RunFolder, model: dict[str, Any], run: dict[str, Any], render: Render) -> None:
+    """run.json goes last, and marks the run as finished."""
+    files.write_atomically(folder.report, render(model, run))
+    files.write_json(folder.model, model)
+    files.write_json(folder.run, run)
