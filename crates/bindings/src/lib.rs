@@ -2,6 +2,7 @@
 
 mod errors;
 mod psi;
+mod paillier;
 mod threads;
 
 use pyo3::prelude::*;
@@ -24,6 +25,7 @@ fn add_submodule(
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     add_submodule(module, "psi", psi::fill)?;
+    add_submodule(module, "paillier", paillier::fill)?;
     add_submodule(module, "threads", threads::fill)?;
     Ok(())
 }

@@ -1,0 +1,116 @@
+"""Fixed-point integers: from the user's numbers, to and from the core's words, and back to floats.
+
+An array is int64 when its public limit allows, and holds Python's integers otherwise.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from packfed._core import paillier
+from packfed.errors import InputError
+
+Fixed = NDArray[Any]
+Indices = NDArray[np.int64]
+
+
+def dtype(limit: int) -> np.dtype[Any]:
+    return np.dtype(np.int64 if limit < 1 << 63 else object)
+
+
+def exactly(number: Any) -> Fraction:
+    return Fraction(number.item() if isinstance(number, np.generic) else number)
+
+
+def scaled(number: Any, fraction_bits: int) -> int:
+    """The nearest integer to number * 2^fraction_bits, ties to even as in NumPy."""
+    return round(exactly(number) * Fraction(2) ** fraction_bits)
+
+
+def numbers(what: str, values: ArrayLike) -> NDArray[Any]:
+    """Finite real numbers, as float64, as integers, or as fractions."""
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            return np.asarray(np.frompyfunc(exactly, 1, 1)(array), object)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} is not an array of finite real numbers") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} holds {array.dtype} values, not real numbers")
+    if array.dtype.kind != "f":
+        return array.astype(np.int64) if array.dtype == bool else array
+    if not np.isfinite(array).all():
+        raise InputError(f"{what}{_place(~np.isfinite(array))} is NaN or infinite")
+    return array.astype(np.float64, copy=False)
+
+
+def largest(values: NDArray[Any]) -> Fraction:
+    return max(exactly(values.max()), -exactly(values.min()))
+
+
+def _place(where: NDArray[np.bool_]) -> str:
+    return str(np.argwhere(where)[0].tolist()) if np.ndim(where) else ""
+
+
+def quantise(what: str, values: NDArray[Any], bound: Fraction, fraction_bits: int) -> Fixed:
+    """Round `numbers` to fixed point, refusing any past the bound."""
+    if largest(values) > bound:
+        place = _place(np.abs(values.astype(object)) > bound)
+        raise InputError(
+            f"{what}{place} is past its bound of {show(bound)}",
+            "clip the values, or declare a larger bound",
+        )
+    kind = dtype(scaled(bound, fraction_bits))
+    if kind == np.int64 and values.dtype.kind == "f":
+        return np.asarray(np.rint(np.ldexp(values, fraction_bits)), np.int64)
+    if kind == np.int64 and values.dtype.kind in "iu" and fraction_bits >= 0:
+        return np.asarray(values.astype(np.int64) << fraction_bits)
+    return np.asarray(np.frompyfunc(scaled, 2, 1)(values, fraction_bits), kind)
+
+
+def exact_fraction_bits(what: str, values: NDArray[Any]) -> int:
+    """The fewest fraction bits that hold every one of `numbers` with no rounding."""
+    if values.dtype.kind == "f":
+        mantissas, exponents = np.frexp(values[values != 0])
+        whole = np.ldexp(mantissas, 53).astype(np.int64)
+        return int((53 - exponents - np.bitwise_count((whole & -whole) - 1)).max(initial=0))
+    if values.dtype != object:
+        return 0
+    denominators = np.asarray(np.frompyfunc(lambda value: value.denominator, 1, 1)(values), object)
+    if np.any(denominators & (denominators - 1)):
+        raise InputError(f"{what} has no exact binary form", "give it as a float")
+    return int(denominators.max()).bit_length() - 1
+
+
+def show(number: Fraction) -> str:
+    """For messages; a bound may be past a float's range."""
+    exponent = number.numerator.bit_length() - number.denominator.bit_length()
+    return f"{float(number):.10g}" if abs(exponent) < 1000 else f"about 2^{exponent}"
+
+
+def to_core(values: Fixed, limit: int) -> paillier.Integers:
+    bits, flat = limit.bit_length(), values.reshape(-1, 1)
+    if bits < 64 or values.dtype != object:
+        return paillier.Integers(flat.astype(np.int64, copy=False).view(np.uint64), bits)
+    shifts = np.arange(0, bits + 1, 64).astype(object)
+    return paillier.Integers(((flat >> shifts) % (1 << 64)).astype(np.uint64), bits)
+
+
+def from_core(integers: paillier.Integers) -> Fixed:
+    words = integers.words()
+    values: Fixed = words[:, -1].view(np.int64)
+    for lower in words.T[-2::-1]:
+        values = (values.astype(object) << 64) + lower.astype(object)
+    return values
+
+
+def to_floats(values: Fixed, fraction_bits: int) -> NDArray[np.float64]:
+    """The nearest floats."""
+    if values.dtype != object and fraction_bits >= 0:
+        return np.asarray(np.ldexp(values.astype(np.float64), -fraction_bits))
+    try:
+        return np.asarray(values.astype(object) / Fraction(2) ** fraction_bits, np.float64)
+    except OverflowError:
+        raise InputError("a result is too large for a float", "decrypt with exact=True") from None
