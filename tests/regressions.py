@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import statsmodels.api as sm
 from packfed.job import Privacy, Settings
 from packfed.models.links import Outcome
 from packfed.protocols import direct
@@ -104,3 +105,26 @@ def pooled_fit(table, l2=1.0):
 def error(table, *fits, l2=1.0):
     unit = table.labels.std() if table.model == "linear" else 1.0
     return np.abs(standardised(table, *fits) - pooled_fit(table, l2)).max() / unit
+
+
+def with_weights_and_offsets(table, weight):
+    """Skewed weights around `weight`, some of them zero."""
+    rng, rows = np.random.default_rng(1), len(table.labels)
+    weights = weight * rng.lognormal(size=rows) * (rng.random(rows) < 0.9)
+    return table.but(weights=weights, offsets=rng.normal(2, 1, rows) * table.labels.std())
+
+
+def pooled_statsmodels(table, errors=True):
+    """The unpenalised fit of the standardised columns, with plain or robust errors."""
+    x = np.c_[
+        np.ones(len(table.labels)), (table.pooled - table.pooled.mean(0)) / table.pooled.std(0)
+    ]
+    kept = slice(None) if table.weights is None else table.weights > 0
+    weights, offsets = (None if v is None else v[kept] for v in (table.weights, table.offsets))
+    linear, robust = table.model == "linear", errors == "robust"
+    family = sm.families.Gaussian() if linear else sm.families.Binomial()
+    weighting = {"var_weights" if robust else "freq_weights": weights}
+    model = sm.GLM(table.labels[kept], x[kept], family, offset=offsets, **weighting)
+    return model.fit(
+        cov_type="HC0" if robust else "nonrobust", use_t=linear and not robust, tol=1e-12
+    )

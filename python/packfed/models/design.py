@@ -10,14 +10,8 @@ from packfed.errors import InputError
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.links import Link
 
-COLUMN_UNIT = 1 << 16  # the root mean square of a rounded column is at most about this
 _CELLS_AT_ONCE = 1 << 18
 _DEPENDENT = 1e-11  # a direction whose variance is below this share of the largest holds no data
-
-
-def column_norm(rows: int) -> int:
-    """A public bound on a rounded column's 2-norm; 1% covers rounding and the whitening's error."""
-    return math.ceil(1.01 * COLUMN_UNIT * math.sqrt(rows))
 
 
 @dataclass(frozen=True)
@@ -27,7 +21,8 @@ class Design:
     With an intercept, its parameter and its column of ones come first.
     """
 
-    columns: NDArray[np.int32]  # parameters by rows, in COLUMN_UNITs
+    columns: NDArray[np.int32]  # parameters by rows, in `unit`s
+    unit: int  # a column's root mean square is at most about this, which depends on the rows alone
     to_standard: Matrix  # parameters to the coefficients of standardised columns
     from_standard: Matrix
     means: Vector
@@ -43,14 +38,19 @@ class Design:
     def rows(self) -> int:
         return int(self.columns.shape[1])
 
+    @property
+    def norm_bound(self) -> int:
+        """On a column's 2-norm; 1% covers rounding and the whitening's own error."""
+        return math.ceil(1.01 * self.unit * math.sqrt(self.rows))
+
     def scores(self, parameters: Vector) -> Vector:
         parts = [parameters @ self.columns[:, part] for part in _parts(self.rows, self.size)]
-        return np.concatenate(parts) / COLUMN_UNIT
+        return np.concatenate(parts) / self.unit
 
     def means_with(self, values: Vector) -> Vector:
         """The mean over the rows of each column times `values`."""
         parts = [self.columns[:, part] @ values[part] for part in _parts(self.rows, self.size)]
-        means: Vector = np.sum(parts, axis=0) / (COLUMN_UNIT * self.rows)
+        means: Vector = np.sum(parts, axis=0) / (self.unit * self.rows)
         return means
 
     def standardised(self, parameters: Vector) -> Vector:
@@ -96,11 +96,15 @@ def whiten(table: Matrix, link: Link, l2: float, *, intercept: bool) -> Design:
     to_standard[own, own] = directions / roots @ directions.T
     from_standard[own, own] = directions * roots @ directions.T
 
-    columns = np.full((width + intercept, rows), COLUMN_UNIT, np.int32)
-    transform = COLUMN_UNIT * to_standard[own, own]
+    # A sum over the rows has 70 bits, which a column shares evenly with the residual's two factors.
+    unit = 1 << max(16, (70 - rows.bit_length()) // 3)
+    columns = np.full((width + intercept, rows), unit, np.int32)
+    transform = unit * to_standard[own, own]
     for part in parts:
         columns[own, part] = np.rint(transform @ ((table[part] - means) / deviations).T)
-    return Design(columns, to_standard, from_standard, means, deviations, l2 / rows, intercept)
+    return Design(
+        columns, unit, to_standard, from_standard, means, deviations, l2 / rows, intercept
+    )
 
 
 def _parts(rows: int, width: int) -> list[slice]:

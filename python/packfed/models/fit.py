@@ -1,5 +1,6 @@
 """A fitted regression, and the fit of one party's own columns in cleartext."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from packfed.job import Settings
 from packfed.models import inference
 from packfed.models.arrays import Matrix, Vector
-from packfed.models.design import COLUMN_UNIT, Design, whiten
-from packfed.models.inference import Inference
+from packfed.models.design import Design, whiten
+from packfed.models.inference import Covariance, Dispersion, Inference
 from packfed.models.lbfgs import MAX_PASSES, Search, Stop
 from packfed.models.links import LINKS, Link, Outcome, ScaledOutcome
 
@@ -17,8 +18,9 @@ _WHY_NOT = {
     "nearly repeat others",
     Stop.BUDGET: "more passes would open more sums than the run's privacy budget allows; add rows, "
     "drop columns or raise l2",
-    Stop.SCORES: "the scores grew too large; raise l2, or look for columns that give the label "
-    "away and for rows that are extreme in both parties' columns",
+    Stop.FLAT: "the data barely determines some coefficients, as when a column or a level "
+    "separates the label or nearly repeats another; set l2 above 0, or drop that column",
+    Stop.SCORES: "the scores grew too large; raise l2",
 }
 _SEPARABLE = (
     "the columns separate the label perfectly or almost so, and the coefficients' size is "
@@ -38,9 +40,9 @@ class Fit:
     intercept: float
     stop: Stop
     history: tuple[float, ...]  # the norm of the whole mean gradient in each pass
-    loss: float | None = None  # label holder: the weighted mean, without the penalty
-    separable: bool = False  # label holder
+    separable: bool = False
     inference: Inference | None = None
+    loss: float | None = None  # the label holder's: the weighted mean, without the penalty
 
     @property
     def passes(self) -> int:
@@ -84,62 +86,56 @@ def fit_alone(
     covariance = None
     if standard_errors and settings.standard_errors:
         hessian = _moments(design, scaled.weights * link.curvature.of(scores, scaled.labels))
-        spread: Matrix | float = dispersion(link, scaled, loss, design.size)
+        spread: Matrix | Dispersion = inference.dispersion(link, scaled, loss, design.size)
         if settings.standard_errors == "robust":
             squares = link.squared_residual.of(scores, scaled.labels)
             spread = _moments(design, scaled.weights**2 * squares)
         covariance = inference.covariance(hessian, spread, design.rows)
-    return label_holders_fit(settings, design, scaled, search, loss, 0.0, covariance)
+    separable = separates(link, scaled, search, loss)
+    fit = finish(settings, design, search, scaled.score_unit, separable, covariance)
+    return with_outcome(fit, scaled, loss)
 
 
-def dispersion(link: Link, outcome: ScaledOutcome, loss: float, size: int) -> float:
-    """The `spread` of plain standard errors. A weight counts its row that many times."""
-    if link.binary:
-        return 1 / outcome.weight_unit
-    freedom = outcome.weights.sum() * outcome.weight_unit - size
-    # Weights that count for fewer rows than there are parameters leave nothing to estimate from.
-    return float(2 * loss * len(outcome.weights) / freedom) if freedom > 0 else 0.0
+def separates(
+    link: Link, outcome: ScaledOutcome, search: Search, loss: float, partners_slope: float = 0.0
+) -> bool:
+    """Whether the classes seem separable, from the mean loss and the `radial_slope`s.
+
+    If they are, the loss is at most inversely proportional to the coefficients' size, so that its
+    slope is minus itself or steeper. Misclassified rows flatten it. A total loss below log 2 leaves
+    no row misclassified, and is too small for its slope to be measured. A search that was cut
+    short by its scores is judged by how much of the constant model's loss it had removed.
+    """
+    if not link.binary:
+        return False
+    if search.stop is Stop.SCORES:
+        constant = np.mean(outcome.weights * link.loss.of(outcome.offsets, outcome.labels))
+        return bool(loss < 0.2 * constant)
+    total = loss * len(outcome.weights) / float(outcome.weights.mean())
+    return -(search.radial_slope + partners_slope) > 0.75 * loss or total < math.log(2)
 
 
-def partners_fit(
-    settings: Settings, design: Design, search: Search, unit: float, covariance: Matrix | None
+def finish(
+    settings: Settings,
+    design: Design,
+    search: Search,
+    unit: float,
+    separable: bool,
+    covariance: Covariance | None,
 ) -> Fit:
     """The end of a search, in original units. `unit` is the scores'."""
     assert search.stop
     coefficients, intercept = design.original(search.point)
-    inferred = None
-    if covariance is not None:
-        exact = settings.model == "linear" and settings.standard_errors != "robust"
-        freedom = max(1, design.rows - search.size) if exact else None
-        inferred = inference.infer(design, search.point, covariance, unit, freedom)
+    inferred = inference.infer(design, search.point, covariance, unit) if covariance else None
     history = tuple(search.history)
-    return Fit(coefficients * unit, intercept * unit, search.stop, history, inference=inferred)
+    return Fit(coefficients * unit, intercept * unit, search.stop, history, separable, inferred)
 
 
-def label_holders_fit(
-    settings: Settings,
-    design: Design,
-    outcome: ScaledOutcome,
-    search: Search,
-    loss: float,
-    partners_square: float,
-    covariance: Matrix | None,
-) -> Fit:
-    """`loss` is the scaled mean, and `partners_square` their standardised coefficients' square."""
-    fit = partners_fit(settings, design, search, outcome.score_unit, covariance)
-    square = partners_square + float(np.sum(design.standardised(search.point) ** 2))
-    mean_loss = max(loss, 0.0) / float(outcome.weights.mean())
-    # Scaling all coefficients up by 1% would lower the loss by penalty * square / 100. That is
-    # about 1% of it if the classes are separable, and far less if some rows are misclassified.
-    # With no penalty, a total below log 2 leaves no row on the wrong side.
-    separable = design.penalty * square > 0.75 * loss or mean_loss * design.rows < np.log(2)
-    return replace(
-        fit,
-        intercept=fit.intercept + outcome.start,
-        loss=mean_loss * outcome.score_unit**2,
-        separable=LINKS[settings.model].binary and bool(separable),
-    )
+def with_outcome(fit: Fit, outcome: ScaledOutcome, loss: float) -> Fit:
+    """Add what the label holder alone knows. `loss` is the mean in the outcome's units."""
+    loss = max(loss, 0.0) / float(outcome.weights.mean()) * outcome.score_unit**2
+    return replace(fit, intercept=fit.intercept + outcome.start, loss=loss)
 
 
 def _moments(design: Design, values: Vector) -> Matrix:
-    return np.array([design.means_with(values * column / COLUMN_UNIT) for column in design.columns])
+    return np.array([design.means_with(values * column / design.unit) for column in design.columns])

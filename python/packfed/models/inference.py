@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.design import Design
+from packfed.models.links import Link, ScaledOutcome
 
 _FLAT = 1e-5  # of the Hessian's largest eigenvalue: smaller ones are lost in its rounding errors
 _UNDETERMINED = 1e-4  # the share of a coefficient's direction that may be flat
@@ -22,29 +23,54 @@ class Inference:
     upper: Vector
 
 
-def covariance(hessian: Matrix, spread: Matrix | float, rows: int) -> Matrix:
-    """The parameters' covariance, stacked on the projection onto the directions that have none.
+@dataclass(frozen=True)
+class Dispersion:
+    """For plain errors: the gradient's spread as a multiple of the Hessian."""
 
-    `hessian` is the mean loss's. `spread` is the rows' mean squared gradient, for the sandwich
-    estimate; or the number that this is taken to be a multiple of the Hessian by.
-    """
+    multiple: float
+    freedom: float | None  # degrees of freedom, where it is estimated
+
+
+@dataclass(frozen=True)
+class Covariance:
+    matrices: Matrix  # the parameters' covariance, and the projection on directions that have none
+    freedom: float | None  # of Student's t; None for the normal distribution
+
+    def block(self, part: slice) -> "Covariance":
+        return Covariance(self.matrices[:, part, part], self.freedom)
+
+
+def dispersion(link: Link, outcome: ScaledOutcome, loss: float, size: int) -> Dispersion:
+    """From the mean loss and the number of parameters. A weight counts its row that many times."""
+    if link.binary:
+        return Dispersion(1 / outcome.weight_unit, None)
+    freedom = float(outcome.weights.sum()) * outcome.weight_unit - size
+    if freedom <= 0:  # nothing is left to estimate it from
+        return Dispersion(0.0, None)
+    return Dispersion(2 * loss * len(outcome.weights) / freedom, freedom)
+
+
+def covariance(hessian: Matrix, spread: Matrix | Dispersion, rows: int) -> Covariance:
+    """`hessian` is the mean loss's. For the sandwich, `spread` is the mean squared gradient."""
     curvatures, directions = np.linalg.eigh(hessian)
     curved = curvatures > _FLAT * curvatures.max()
     inverse = directions[:, curved] / curvatures[curved] @ directions[:, curved].T
-    estimate = inverse @ spread @ inverse if isinstance(spread, np.ndarray) else spread * inverse
-    return np.stack([estimate / rows, directions[:, ~curved] @ directions[:, ~curved].T])
+    flat = directions[:, ~curved] @ directions[:, ~curved].T
+    if isinstance(spread, Dispersion):
+        return Covariance(np.stack([spread.multiple * inverse / rows, flat]), spread.freedom)
+    return Covariance(np.stack([inverse @ spread @ inverse / rows, flat]), None)
 
 
-def infer(
-    design: Design, parameters: Vector, block: Matrix, unit: float, freedom: int | None
-) -> Inference:
-    """From this party's block of `covariance`. With `freedom`, by Student's t; else normal."""
-    transform = design.to_standard[design.intercept :]
-    variances, flat = ((transform @ block) * transform).sum(axis=-1)
+def infer(design: Design, parameters: Vector, own: Covariance, unit: float) -> Inference:
+    """From this party's block of the covariance. `unit` is the scores'."""
+    transform, freedom = design.to_standard[design.intercept :], own.freedom
+    variances, flat = ((transform @ own.matrices) * transform).sum(axis=-1)
     determined = (flat < _UNDETERMINED * (transform**2).sum(axis=-1)) & (variances > 0)
     errors = np.sqrt(np.where(determined, variances, np.nan)) * unit / design.deviations
     coefficients = design.original(parameters)[0] * unit
     tail = -np.abs(coefficients / errors)
     p_values = 2 * (ndtr(tail) if freedom is None else stdtr(freedom, tail))
     margin = errors * (ndtri(0.975) if freedom is None else stdtrit(freedom, 0.975))
-    return Inference(errors, p_values, coefficients - margin, coefficients + margin)
+    return Inference(
+        errors, p_values.astype(np.float64), coefficients - margin, coefficients + margin
+    )

@@ -10,7 +10,7 @@ from scipy.special import logit
 from packfed.models.arrays import Matrix, Vector, power_of_two_above, root_mean_square
 from packfed.models.basis import Basis, polynomial, sigmoidal
 
-SIGMOID_ERROR = 1e-5
+SIGMOID_ERROR = 1e-4
 
 
 @dataclass(frozen=True)

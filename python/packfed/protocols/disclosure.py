@@ -1,7 +1,7 @@
 """Who learns what. `packfed check`, the report, the audit log and SECURITY.md are made from this.
 
 Whatever is not listed here crosses only as a public key, a ciphertext, a blinded id or a uniformly
-masked value. A message that discloses something bears its disclosure's name.
+masked value. After matching, a message that discloses something bears its disclosure's name.
 """
 
 from collections.abc import Callable
@@ -33,11 +33,11 @@ class Disclosure:
     to: tuple[Role, ...]
     what: str
 
-    def report(self, audit: Audit, values: int, **place: int) -> None:
-        """Tell `audit`, at either party, that this many values are about to be disclosed."""
+    def report(self, audit: Audit, values: int) -> None:
+        """Call beforehand. `values` counts what this party learns, or else what it gives."""
         to = [role.value for role in self.to]
         about = {"stage": self.stage.value, "disclosure": self.name, "to": to, "what": self.what}
-        audit({**about, "values": values, **place})
+        audit({**about, "values": values})
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,15 @@ PRODUCTS = Disclosure(
     "vectors up to a rotation",
 )
 LOSS = Disclosure("loss", Stage.TRAINING, _HOLDER, "the final model's loss, summed over all rows")
-NORM = Disclosure(
-    "norm", Stage.TRAINING, _HOLDER, "the sum of the partner's squared standardised coefficients"
+SLOPE = Disclosure(
+    "slope",
+    Stage.TRAINING,
+    _HOLDER,
+    "how that loss changes as the partner's coefficients are scaled up, which is l2 times the sum "
+    "of their standardised squares",
+)
+SEPARABLE = Disclosure(
+    "separable", Stage.TRAINING, _PARTNER, "whether the columns seem to separate the label"
 )
 HESSIAN_ROWS = Disclosure(
     "hessian-rows",
@@ -112,7 +119,10 @@ HESSIAN = Disclosure(
     "hessian", Stage.STANDARD_ERRORS, _HOLDER, "the partner's rows of the Hessian too"
 )
 COVARIANCE = Disclosure(
-    "covariance", Stage.STANDARD_ERRORS, _PARTNER, "the covariance of its own coefficients"
+    "covariance",
+    Stage.STANDARD_ERRORS,
+    _PARTNER,
+    "the covariance of its own coefficients and, for linear, its degrees of freedom",
 )
 SCORES = Disclosure(
     "scores",
@@ -122,7 +132,7 @@ SCORES = Disclosure(
 )
 
 _MATCHING = (ID_COUNT, SHARED_IDS)
-_TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, NORM)
+_TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)
 DECLARATIONS = {
     "direct": Declaration(
         (*_MATCHING, *_TRAINING, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
@@ -130,6 +140,7 @@ DECLARATIONS = {
         caveats=(
             "The privacy limits hold for one run. Repeated runs on the same rows add up.",
             "An extreme outlier is visible in any sum that it enters.",
+            "An entry of the Hessian rests on few rows if its two columns are rare indicators.",
             "Scoring is outside the limits. A partner with one column gives it away, up to scale "
             "and shift, for each row that is scored.",
         ),

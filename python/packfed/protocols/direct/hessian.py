@@ -7,7 +7,7 @@ import numpy as np
 from packfed.he.blocks import BlockMatrix
 from packfed.models import inference
 from packfed.models.arrays import Matrix, Vector, root_mean_square
-from packfed.models.design import COLUMN_UNIT
+from packfed.models.inference import Covariance, Dispersion
 from packfed.models.links import Quantity
 from packfed.net import Peer
 from packfed.protocols.direct.link import Scores, Side, share_quantity
@@ -16,33 +16,35 @@ from packfed.protocols.shares import Shares
 
 
 def covariance_as_label_holder(
-    peer: Peer, side: Side, scores: Scores, partner_size: int, dispersion: float | None
-) -> Matrix:
-    """This party's block of `inference.covariance`; robust if there is no `dispersion`."""
+    peer: Peer, side: Side, scores: Scores, partner_size: int, dispersion: Dispersion | None
+) -> Covariance:
+    """This party's block of the covariance; robust if there is no `dispersion`."""
     assert side.outcome
     weights, size = side.outcome.weights, side.design.size
     moments = partial(_moments_as_label_holder, side=side, scores=scores, partner_size=partner_size)
     hessian = moments(peer.scope("curvature"), quantity=side.link.curvature, weights=weights)
-    spread: Matrix | float | None = dispersion
+    spread: Matrix | Dispersion | None = dispersion
     if spread is None:
         squares = side.link.squared_residual
         spread = moments(peer.scope("spread"), quantity=squares, weights=weights**2)
     whole = inference.covariance(hessian, spread, side.design.rows)
-    COVARIANCE.report(side.audit, 2 * partner_size**2)
-    peer.send_array(COVARIANCE.name, whole[:, size:, size:])
-    return whole[:, :size, :size]
+    theirs = whole.block(slice(size, None))
+    COVARIANCE.report(side.audit, 2 * partner_size**2 + 1)
+    peer.send_array(COVARIANCE.name, np.append(theirs.matrices, theirs.freedom or 0))
+    return whole.block(slice(size))
 
 
 def covariance_as_partner(
     peer: Peer, side: Side, scores: Scores, holder_size: int, *, robust: bool
-) -> Matrix:
+) -> Covariance:
     size = side.design.size
     _moments_as_partner(peer.scope("curvature"), side, scores, holder_size, side.link.curvature)
     if robust:
         squares = side.link.squared_residual
         _moments_as_partner(peer.scope("spread"), side, scores, holder_size, squares)
-    COVARIANCE.report(side.audit, 2 * size**2)
-    return peer.receive_array(COVARIANCE.name, np.float64, (2, size, size))
+    COVARIANCE.report(side.audit, 2 * size**2 + 1)
+    values = peer.receive_array(COVARIANCE.name, np.float64, (2 * size**2 + 1,))
+    return Covariance(values[:-1].reshape(2, size, size), values[-1] if values[-1] > 0 else None)
 
 
 def _moments_as_label_holder(
@@ -69,7 +71,7 @@ def _moments_as_label_holder(
 
     multipliers = [partial(multiplier, j) for j in range(size)]
     shared, worth = share_quantity(peer, side, scores, quantity, multipliers)
-    HESSIAN_ROWS.report(side.audit, size**2)
+    HESSIAN_ROWS.report(side.audit, (size + partner_size) * size)
     matrix = BlockMatrix(side.session.product, columns)
     own = np.array([_means(peer, side, matrix, shares) for shares in shared])
     for _ in range(partner_size):  # these open nothing new here
@@ -79,7 +81,7 @@ def _moments_as_label_holder(
     theirs = peer.receive_array(HESSIAN.name, np.float64, (size + partner_size, partner_size))
     upper = np.hstack([own, theirs[:size]]) * norms[:, None]
     lower = np.hstack([upper[:, size:].T, theirs[size:] * norms[0]])
-    moments: Matrix = np.vstack([upper, lower]) * (worth / COLUMN_UNIT)
+    moments: Matrix = np.vstack([upper, lower]) * (worth / side.design.unit)
     return (moments + moments.T) / 2
 
 
@@ -93,11 +95,11 @@ def _moments_as_partner(
     found = [_means(peer, side, matrix, shares) for shares in shared]
     for column in columns:
         # Each pair is scaled to the columns' own bound, by a norm that stays here.
-        factor = column / COLUMN_UNIT**2
+        factor = column / side.design.unit**2
         norms = np.array([root_mean_square(other * factor) or 1.0 for other in columns])
         pairs = np.empty_like(columns)
         for pair, other, norm in zip(pairs, columns, norms, strict=True):
-            pair[:] = np.rint(other * factor * (COLUMN_UNIT / norm))
+            pair[:] = np.rint(other * factor * (side.design.unit / norm))
         found.append(_means(peer, side, BlockMatrix(plan, pairs), shared[0]) * norms)
     HESSIAN.report(side.audit, (holder_size + size) * size)
     peer.send_array(HESSIAN.name, np.array(found))
@@ -105,4 +107,4 @@ def _moments_as_partner(
 
 def _means(peer: Peer, side: Side, matrix: BlockMatrix, shares: Shares) -> Vector:
     sums = side.session.open_product(peer, HESSIAN_ROWS.name, matrix, shares)
-    return sums / (COLUMN_UNIT * side.design.rows)
+    return sums / (side.design.unit * side.design.rows)

@@ -13,7 +13,7 @@ import numpy as np
 from packfed.errors import MalformedError
 from packfed.he.scheme import Integers
 from packfed.models.arrays import Matrix, Vector, power_of_two_above
-from packfed.models.design import COLUMN_UNIT, Design
+from packfed.models.design import Design
 from packfed.models.links import Link, Quantity, ScaledOutcome
 from packfed.net import Peer
 from packfed.protocols.disclosure import BOUNDS, CLAMPED, LOSS, Audit
@@ -36,7 +36,7 @@ class Side:
     weighted: bool
     audit: Audit
 
-    def unit(self, column_unit: int = COLUMN_UNIT) -> int:
+    def unit(self, column_unit: int) -> int:
         """The scale of each of two factors, such that a sum over all rows cannot wrap.
 
         A shared vector's root mean square is at most unit^2, and a column's `column_unit`, so by
@@ -106,7 +106,12 @@ def share_quantity(
     The label holder's multipliers have a root mean square of at most 1. The partner only counts.
     """
     basis, bound = quantity.basis(scores.low, scores.high), quantity.bound(scores.reach)
-    session, outcome, unit, count = side.session, side.outcome, side.unit(), len(multipliers)
+    session, outcome, unit, count = (
+        side.session,
+        side.outcome,
+        side.unit(side.design.unit),
+        len(multipliers),
+    )
     worth = bound / unit**2
     if outcome is None:
         return session.encrypt_rowwise(
@@ -123,12 +128,12 @@ def share_quantity(
 def share_residual(peer: Peer, side: Side, scores: Scores) -> tuple[Shares, float, float]:
     """Shares of the weighted residual, what 1 in them is worth, and the step it is rounded to."""
     if not side.link.binary and not side.weighted:  # u and v - y are shares of it already
-        worth = scores.reach / side.unit() ** 2
+        worth = scores.reach / side.unit(side.design.unit) ** 2
         encode = side.session.modulus.encode
         return [encode(_rounded(scores.own[b] / worth)) for b in side.session.blocks], worth, worth
     weights = side.outcome.weights if side.outcome else np.empty(0)
     [shares], worth = share_quantity(peer, side, scores, side.link.residual, [lambda b: weights[b]])
-    return shares, worth, worth * side.unit()
+    return shares, worth, worth * side.unit(side.design.unit)
 
 
 def open_loss(peer: Peer, side: Side, scores: Scores) -> float | None:

@@ -19,14 +19,16 @@ from packfed.he.scheme import Scheme
 from packfed.he.schemes import SCHEMES
 from packfed.job import Privacy, Settings
 from packfed.models.arrays import Matrix
-from packfed.models.design import COLUMN_UNIT, Design, column_norm, whiten
-from packfed.models.fit import Fit, dispersion, fit_alone, label_holders_fit, partners_fit
+from packfed.models.design import Design, whiten
+from packfed.models.fit import Fit, finish, fit_alone, separates, with_outcome
+from packfed.models.inference import Inference, dispersion
 from packfed.models.lbfgs import Search, Stop
 from packfed.models.links import LINKS, Outcome
 from packfed.net import Peer, Record
 from packfed.protocols.direct.checkpoint import Checkpoint, Pass, Progress
 from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
 from packfed.protocols.direct.link import (
+    CAPS,
     MOST_TERMS,
     Scores,
     Side,
@@ -34,7 +36,7 @@ from packfed.protocols.direct.link import (
     open_loss,
     share_residual,
 )
-from packfed.protocols.disclosure import GRADIENT, NORM, PRODUCTS, SHAPE, UNITS, Audit
+from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SHAPE, SLOPE, UNITS, Audit
 from packfed.protocols.limits import Limits
 from packfed.protocols.shares import Session
 
@@ -71,7 +73,7 @@ def train_as_label_holder(
     partner_size, saved = _agree_shape(peer, columns, resume, audit)
     limits = Limits(settings, privacy, columns.shape[1], partner_size)
     labels = outcome.labels if outcome.weights is None else outcome.labels[outcome.weights > 0]
-    UNITS.report(audit, 5)
+    UNITS.report(audit, len(_Units.model_fields))
     limits.check_rows(len(labels))
     limits.check_events(int(min(np.count_nonzero(labels), np.count_nonzero(labels == 0))))
     scaled, weighted = outcome.scaled(link), outcome.weights is not None
@@ -98,14 +100,19 @@ def train_as_label_holder(
     scores = _final_scores(peer, side, search)
     loss = open_loss(peer, side, scores)
     assert loss is not None
-    NORM.report(audit, 1)
-    square = float(peer.receive_array(NORM.name, np.float64, (1,))[0])
+    SLOPE.report(audit, 1)
+    slope = float(peer.receive_array(SLOPE.name, np.float64, (1,))[0])
+    separable = separates(link, scaled, search, loss, slope)
+    SEPARABLE.report(audit, 1)
+    peer.send_array(SEPARABLE.name, np.array([separable]))
+    _check_range(search, separable)
     covariance = None
     if settings.standard_errors:
         robust = settings.standard_errors == "robust"
         plain = None if robust else dispersion(link, scaled, loss, search.size)
         covariance = covariance_as_label_holder(peer, side, scores, partner_size, plain)
-    return label_holders_fit(settings, design, scaled, search, loss, square, covariance)
+    fit = finish(settings, design, search, scaled.score_unit, separable, covariance)
+    return with_outcome(fit, scaled, loss)
 
 
 def train_as_partner(
@@ -122,12 +129,14 @@ def train_as_partner(
     link = LINKS[settings.model]
     holder_columns, saved = _agree_shape(peer, columns, resume, audit)
     limits = Limits(settings, privacy, holder_columns, columns.shape[1])
-    UNITS.report(audit, 5)
+    UNITS.report(audit, len(_Units.model_fields))
     units = peer.receive_record(UNITS.name, _Units)
     rows = min(units.counted_rows, len(columns))
     limits.check_rows(rows)
     if columns.shape[1] == 0:  # the label holder fits alone
-        return Fit(np.empty(0), 0.0, Stop.PROVED, ())
+        none = np.empty(0)
+        inference = Inference(none, none, none, none) if settings.standard_errors else None
+        return Fit(none, 0.0, Stop.PROVED, (), inference=inference)
 
     design = whiten(columns, link, settings.l2 / units.weight, intercept=False)
     holder_size = holder_columns + 1
@@ -140,14 +149,16 @@ def train_as_partner(
     peer = peer.scope("final")
     scores = _final_scores(peer, side, search)
     open_loss(peer, side, scores)
-    NORM.report(audit, 1)
-    standardised = design.standardised(search.point)
-    peer.send_array(NORM.name, np.array([standardised @ standardised]))
+    SLOPE.report(audit, 1)
+    peer.send_array(SLOPE.name, np.array([search.radial_slope]))
+    SEPARABLE.report(audit, 1)
+    separable = bool(peer.receive_array(SEPARABLE.name, np.bool_, (1,))[0])
+    _check_range(search, separable)
     covariance = None
     if settings.standard_errors:
         robust = settings.standard_errors == "robust"
         covariance = covariance_as_partner(peer, side, scores, holder_size, robust=robust)
-    return partners_fit(settings, design, search, units.score, covariance)
+    return finish(settings, design, search, units.score, separable, covariance)
 
 
 def _agree_shape(
@@ -156,7 +167,7 @@ def _agree_shape(
     """The other party's number of columns, and the passes that both parties have saved."""
     saved = resume.passes if resume else ()
     rows, width = columns.shape
-    SHAPE.report(audit, 2)
+    SHAPE.report(audit, len(_Shape.model_fields))
     theirs = peer.exchange_record(SHAPE.name, _Shape(rows=rows, columns=width, saved=len(saved)))
     with peer.blamed():
         if theirs.rows != rows:
@@ -170,7 +181,7 @@ def _start(peer: Peer, scheme: Scheme, design: Design, other_size: int) -> Sessi
         scheme,
         rows=design.rows,
         outputs=(design.size, other_size),
-        row_norm=column_norm(design.rows),
+        row_norm=design.norm_bound,
         terms=MOST_TERMS,
         partner=not design.intercept,
     )
@@ -203,9 +214,9 @@ def _one_pass(peer: Peer, side: Side, matrix: BlockMatrix, search: Search) -> Pa
         return Pass()
     residual, worth, noise = share_residual(peer.scope("link"), side, scores)
 
-    GRADIENT.report(side.audit, search.size)
+    GRADIENT.report(side.audit, design.size)
     sums = side.session.open_product(peer, GRADIENT.name, matrix, residual)
-    gradient = sums * (worth / (COLUMN_UNIT * design.rows)) + design.penalty_gradient(search.point)
+    gradient = sums * (worth / (design.unit * design.rows)) + design.penalty_gradient(search.point)
 
     products = search.products(gradient)
     PRODUCTS.report(side.audit, len(products))
@@ -221,6 +232,15 @@ def _final_scores(peer: Peer, side: Side, search: Search) -> Scores:
             "an offset is added to the linear score as it is: check its units",
         )
     return scores
+
+
+def _check_range(search: Search, separable: bool) -> None:
+    """Separable classes have no best model to miss. Otherwise the model is right or refused."""
+    if search.stop is Stop.SCORES and not separable:
+        raise JointError(
+            f"a row's scores pass {CAPS[-1]} at both parties, with opposite signs",
+            "look for a row with extreme values in both tables; correct it, cap it or leave it out",
+        )
 
 
 def _numbered(audit: Audit, number: int) -> Audit:
