@@ -217,6 +217,9 @@ def test_excel_text_cells_need_their_own_decimal_mark(save):
     assert values(read(save(workbook(rows)))) == {"a": [1.234, 0.5], "b": [0.5, 1.234]}
     assert "could have" in refusal(read, save(workbook(rows[:2])))
     assert "could have" in refusal(read, save(workbook([*rows, [3, 1.234, 0]])))
+    rows = [["id", "a", "b"], [1, "0,5", 1.234]]
+    assert values(read(save(workbook(rows))))["b"] == [1.234]
+    assert "could have" in refusal(read, save(workbook([rows[0], [1, "0,5", "1.234"]])))
 
 
 def test_a_users_frame_is_left_as_it_was():

@@ -4,16 +4,17 @@ import io
 import re
 import zipfile
 import zlib
+from functools import cache
 
 import fastexcel
 import polars as pl
 
 from packfed.tables import limits
+from packfed.tables.numbers import AMBIGUOUS
 from packfed.tables.sheet import Sheet, Wanted, quote, unreadable
 from packfed.tables.text import plain_times
 
 _USED_RANGE = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
-_READINGS: tuple[fastexcel.DType, ...] = ("string", "float")
 
 
 def read_workbook(source: str, data: bytes, wanted: Wanted) -> Sheet:
@@ -34,19 +35,7 @@ def read_workbook(source: str, data: bytes, wanted: Wanted) -> Sheet:
         if not choices:
             raise unreadable(f"{source} is empty", "export it again")
         _, name, at, header = max(choices, key=lambda choice: choice[0])
-        text, floats = (
-            pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))[
-                at + 1 :
-            ]
-            for dtype in _READINGS
-        )
-        cells = []
-        for i, (title, shown, exact) in enumerate(zip(header, text, floats, strict=True)):
-            # Long codes that the workbook holds as numbers have lost digits: let that be seen.
-            keep_text = wanted.as_text(title) and not (
-                (exact.abs() >= 2.0**53).any() and _holds_numbers(book, name, at + 1, i)
-            )
-            cells.append(_column(shown, exact, keep_text=keep_text))
+        cells = _columns(book, name, at + 1, [wanted.as_text(title) for title in header])
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError):
         raise unreadable(
             f"{source} is not a workbook that can be read: it is damaged, locked or a zip archive",
@@ -60,18 +49,37 @@ def read_workbook(source: str, data: bytes, wanted: Wanted) -> Sheet:
     return sheet
 
 
-def _holds_numbers(book: fastexcel.ExcelReader, name: str, first_row: int, column: int) -> bool:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=first_row, schema_sample_rows=None)
-    return sheet.available_columns()[column].dtype == "float"
+def _columns(
+    book: fastexcel.ExcelReader, name: str, first_row: int, as_text: list[bool]
+) -> list[pl.Series]:
+    """Join two readings of a sheet: as text, numbers have nine decimals; as floats, "007" is 7."""
 
+    def reading(dtype: fastexcel.DType) -> pl.DataFrame:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        return pl.DataFrame(sheet)[first_row:]
 
-def _column(text: pl.Series, floats: pl.Series, *, keep_text: bool) -> pl.Series:
-    """Join two readings: as text, numbers have nine decimals; as floats, "007" is 7."""
-    parsed = text.cast(pl.Float64, strict=False)
-    if not keep_text and parsed.null_count() == floats.null_count() == text.null_count():
-        return floats
-    rounded = (parsed != floats).fill_null(False)
-    return plain_times(floats.cast(pl.String).zip_with(rounded, text)).alias(text.name)
+    @cache
+    def number_cells() -> list[bool]:
+        """By column. It costs a third reading, so it is asked only where it changes the result."""
+        sheet = book.load_sheet(name, header_row=None, skip_rows=first_row, schema_sample_rows=None)
+        return [column.dtype == "float" for column in sheet.available_columns()]
+
+    columns = []
+    for i, (text, floats) in enumerate(zip(reading("string"), reading("float"), strict=True)):
+        parsed = text.cast(pl.Float64, strict=False)
+        if parsed.null_count() != text.null_count() or floats.null_count() != text.null_count():
+            typed = False
+        elif as_text[i]:  # long codes in number cells have lost digits, which must not be hidden
+            typed = (floats.abs() >= 2.0**53).any() and number_cells()[i]
+        else:  # in a text cell, 1.234 may be thousands
+            pointed = text.filter(text.str.contains(".", literal=True))
+            doubtful = not pointed.is_empty() and pointed.str.contains(AMBIGUOUS).all()
+            typed = not doubtful or number_cells()[i]
+        rounded = (parsed != floats).fill_null(False)
+        columns.append(
+            floats if typed else plain_times(floats.cast(pl.String).zip_with(rounded, text))
+        )
+    return columns
 
 
 def _check_size(source: str, data: bytes) -> None:

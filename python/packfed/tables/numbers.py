@@ -143,7 +143,8 @@ def _settle(
             cells,
             ambiguous,
             "could have a decimal mark or a thousands mark",
-            "save the column with no thousands marks and a fourth decimal, or as Parquet or Excel",
+            "write the column with no thousands marks and a fourth decimal, or store it as "
+            "numbers in Parquet or Excel",
         )
     values = column.under[mark or "."]
 
