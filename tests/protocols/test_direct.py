@@ -73,6 +73,11 @@ def test_the_demo_table_fits_within_the_default_limits(rows):
     assert holder.loss == pytest.approx(log_loss(table.labels, probabilities), rel=1e-4)
 
 
+def test_a_heavy_penalty_does_not_cut_the_intercept_short():
+    table = synthetic("logistic").but(weights=np.random.default_rng(0).lognormal(-5, 1, 600))
+    assert error(table, *fit_jointly(table, l2=100.0), l2=100.0) < 1e-4
+
+
 def test_diabetes():
     x, y = load_diabetes(return_X_y=True, scaled=False)
     table = Table("linear", x[:, 0::2], x[:, 1::2], y)
@@ -244,6 +249,19 @@ def test_a_column_that_both_hold_has_no_standard_error(model):
     expected = pooled_statsmodels(table).bse[2:] / table.pooled.std(axis=0)[1:]
     np.testing.assert_allclose(errors[1:-1], expected, rtol=0.01)
     assert any("no standard error" in warning for warning in partner.warnings)
+
+
+@pytest.mark.parametrize("noise", [1e-1, 1e-2, 1e-3, 1e-4, 1e-6])
+def test_robust_errors_of_a_nearly_exact_fit_are_right_or_withheld(noise):
+    table = synthetic("linear")
+    exact = (table.pooled / table.pooled.std(axis=0)).mean(axis=1)
+    table = table.but(labels=exact + noise * np.random.default_rng(5).normal(size=600))
+    fits = fit_jointly(table, l2=0.0, standard_errors="robust")
+    errors = np.concatenate([fit.inference.standard_errors for fit in fits])
+    given = ~np.isnan(errors)
+    expected = pooled_statsmodels(table, "robust").bse[1:] / table.pooled.std(axis=0)
+    np.testing.assert_allclose(errors[given], expected[given], rtol=0.01)
+    assert given.all() if noise >= 1e-2 else fits[0].warnings
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, np.float32, lambda x: x[::-1][::-1]])

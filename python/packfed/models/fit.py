@@ -9,7 +9,7 @@ from packfed.job import Settings
 from packfed.models import inference
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.design import Design, whiten
-from packfed.models.inference import Covariance, Dispersion, Inference
+from packfed.models.inference import Covariance, Dispersion, Inference, Moments
 from packfed.models.lbfgs import MAX_PASSES, Search, Stop
 from packfed.models.links import LINKS, Link, Outcome, ScaledOutcome
 
@@ -27,8 +27,8 @@ _SEPARABLE = (
     "arbitrary or set by l2; look for a column that gives the label away"
 )
 _UNDETERMINED = (
-    "some coefficients have no standard error, because other columns determine theirs or they "
-    "separate the label; the other party may hold the same column"
+    "some coefficients have no standard error: the other party may hold the same column, a column "
+    "may separate the label, or the fit may be too nearly exact for its errors to be measured"
 )
 
 
@@ -86,7 +86,7 @@ def fit_alone(
     covariance = None
     if standard_errors and settings.standard_errors:
         hessian = _moments(design, scaled.weights * link.curvature.of(scores, scaled.labels))
-        spread: Matrix | Dispersion = inference.dispersion(link, scaled, loss, design.size)
+        spread: Moments | Dispersion = inference.dispersion(link, scaled, loss, design.size)
         if settings.standard_errors == "robust":
             squares = link.squared_residual.of(scores, scaled.labels)
             spread = _moments(design, scaled.weights**2 * squares)
@@ -137,5 +137,6 @@ def with_outcome(fit: Fit, outcome: ScaledOutcome, loss: float) -> Fit:
     return replace(fit, intercept=fit.intercept + outcome.start, loss=loss)
 
 
-def _moments(design: Design, values: Vector) -> Matrix:
-    return np.array([design.means_with(values * column / design.unit) for column in design.columns])
+def _moments(design: Design, values: Vector) -> Moments:
+    rows = [design.means_with(values * column / design.unit) for column in design.columns]
+    return Moments(np.array(rows))

@@ -10,6 +10,7 @@ from packfed.models.design import Design
 from packfed.models.links import Link, ScaledOutcome
 
 _FLAT = 1e-5  # of the Hessian's largest eigenvalue: smaller ones are lost in its rounding errors
+_BLURRED = 0.02  # the share of a variance that may be rounding error: 1% of a standard error
 _UNDETERMINED = 1e-4  # the share of a coefficient's direction that may be flat
 
 
@@ -32,8 +33,18 @@ class Dispersion:
 
 
 @dataclass(frozen=True)
+class Moments:
+    """A mean over the rows of a value times x x^T, and a bound on its rounding error's norm."""
+
+    matrix: Matrix
+    error: float = 0.0
+
+
+@dataclass(frozen=True)
 class Covariance:
-    matrices: Matrix  # the parameters' covariance, and the projection on directions that have none
+    """`matrices` stacks it, its rounding error, and the projection on the flat directions."""
+
+    matrices: Matrix
     freedom: float | None  # of Student's t; None for the normal distribution
 
     def block(self, part: slice) -> "Covariance":
@@ -50,22 +61,27 @@ def dispersion(link: Link, outcome: ScaledOutcome, loss: float, size: int) -> Di
     return Dispersion(2 * loss * len(outcome.weights) / freedom, freedom)
 
 
-def covariance(hessian: Matrix, spread: Matrix | Dispersion, rows: int) -> Covariance:
+def covariance(hessian: Moments, spread: Moments | Dispersion, rows: int) -> Covariance:
     """`hessian` is the mean loss's. For the sandwich, `spread` is the mean squared gradient."""
-    curvatures, directions = np.linalg.eigh(hessian)
+    curvatures, directions = np.linalg.eigh(hessian.matrix)
     curved = curvatures > _FLAT * curvatures.max()
     inverse = directions[:, curved] / curvatures[curved] @ directions[:, curved].T
     flat = directions[:, ~curved] @ directions[:, ~curved].T
+    unit_error = inverse @ inverse / rows
     if isinstance(spread, Dispersion):
-        return Covariance(np.stack([spread.multiple * inverse / rows, flat]), spread.freedom)
-    return Covariance(np.stack([inverse @ spread @ inverse / rows, flat]), None)
+        plain = spread.multiple * np.stack([inverse / rows, hessian.error * unit_error])
+        return Covariance(np.stack([*plain, flat]), spread.freedom)
+    sandwich = inverse @ spread.matrix @ inverse / rows
+    return Covariance(np.stack([sandwich, spread.error * unit_error, flat]), None)
 
 
 def infer(design: Design, parameters: Vector, own: Covariance, unit: float) -> Inference:
     """From this party's block of the covariance. `unit` is the scores'."""
     transform, freedom = design.to_standard[design.intercept :], own.freedom
-    variances, flat = ((transform @ own.matrices) * transform).sum(axis=-1)
-    determined = (flat < _UNDETERMINED * (transform**2).sum(axis=-1)) & (variances > 0)
+    variances, rounding, flat = ((transform @ own.matrices) * transform).sum(axis=-1)
+    determined = (flat < _UNDETERMINED * (transform**2).sum(axis=-1)) & (
+        rounding < _BLURRED * variances
+    )
     errors = np.sqrt(np.where(determined, variances, np.nan)) * unit / design.deviations
     coefficients = design.original(parameters)[0] * unit
     tail = -np.abs(coefficients / errors)

@@ -16,6 +16,7 @@ from packfed.models.design import Design
 
 MAX_PASSES = 200
 _TOLERANCE = 2.5e-4  # of a standardised coefficient
+_INTERCEPT_CURVATURE = 1e-3  # it has no penalty; this is the loss's own at one event in 1,000
 _OVERSHOOT = -0.5  # a step is too long if the slope after it, over the slope before, is below this
 _TRIES = 4
 _QUADRATIC = 1e-3  # the gradient's norm below which the loss is taken to be quadratic
@@ -144,7 +145,7 @@ class Search:
         return self._rounding * math.sqrt(self.size / self._design.rows)
 
     def _verdict(self, standard_norm: float) -> Stop | None:
-        if standard_norm <= _TOLERANCE * self._design.penalty:
+        if standard_norm <= _TOLERANCE * min(self._design.penalty, _INTERCEPT_CURVATURE):
             return Stop.PROVED
         at_floor = self.history[-1] <= self._floor
         # Along a flat direction the gradient also fails to fall for a while, but the steps grow.

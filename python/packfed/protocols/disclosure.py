@@ -139,7 +139,7 @@ DECLARATIONS = {
         must_not_collude=(),  # two parties and no helper: there is no third to conspire against
         caveats=(
             "The privacy limits hold for one run. Repeated runs on the same rows add up.",
-            "An extreme outlier is visible in any sum that it enters.",
+            "An extreme outlier, or a row of extreme weight, is visible in any sum that it enters.",
             "An entry of the Hessian rests on few rows if its two columns are rare indicators.",
             "Scoring is outside the limits. A partner with one column gives it away, up to scale "
             "and shift, for each row that is scored.",

@@ -1,13 +1,14 @@
 """Standard errors: the Hessian goes to the label holder, who gives the partner its covariance."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from packfed.he.blocks import BlockMatrix
 from packfed.models import inference
-from packfed.models.arrays import Matrix, Vector, root_mean_square
-from packfed.models.inference import Covariance, Dispersion
+from packfed.models.arrays import Vector, root_mean_square
+from packfed.models.inference import Covariance, Dispersion, Moments
 from packfed.models.links import Quantity
 from packfed.net import Peer
 from packfed.protocols.direct.link import Scores, Side, share_quantity
@@ -23,13 +24,13 @@ def covariance_as_label_holder(
     weights, size = side.outcome.weights, side.design.size
     moments = partial(_moments_as_label_holder, side=side, scores=scores, partner_size=partner_size)
     hessian = moments(peer.scope("curvature"), quantity=side.link.curvature, weights=weights)
-    spread: Matrix | Dispersion | None = dispersion
+    spread: Moments | Dispersion | None = dispersion
     if spread is None:
         squares = side.link.squared_residual
         spread = moments(peer.scope("spread"), quantity=squares, weights=weights**2)
     whole = inference.covariance(hessian, spread, side.design.rows)
     theirs = whole.block(slice(size, None))
-    COVARIANCE.report(side.audit, 2 * partner_size**2 + 1)
+    COVARIANCE.report(side.audit, theirs.matrices.size + 1)
     peer.send_array(COVARIANCE.name, np.append(theirs.matrices, theirs.freedom or 0))
     return whole.block(slice(size))
 
@@ -42,9 +43,9 @@ def covariance_as_partner(
     if robust:
         squares = side.link.squared_residual
         _moments_as_partner(peer.scope("spread"), side, scores, holder_size, squares)
-    COVARIANCE.report(side.audit, 2 * size**2 + 1)
-    values = peer.receive_array(COVARIANCE.name, np.float64, (2 * size**2 + 1,))
-    return Covariance(values[:-1].reshape(2, size, size), values[-1] if values[-1] > 0 else None)
+    COVARIANCE.report(side.audit, 3 * size**2 + 1)
+    values = peer.receive_array(COVARIANCE.name, np.float64, (3 * size**2 + 1,))
+    return Covariance(values[:-1].reshape(3, size, size), values[-1] if values[-1] > 0 else None)
 
 
 def _moments_as_label_holder(
@@ -55,7 +56,7 @@ def _moments_as_label_holder(
     partner_size: int,
     quantity: Quantity,
     weights: Vector,
-) -> Matrix:
+) -> Moments:
     """The mean of weight * quantity * x x^T, where x is a row of both parties' columns.
 
     The parties share weight * quantity * x_j for each of this party's columns j, and a gradient
@@ -81,8 +82,10 @@ def _moments_as_label_holder(
     theirs = peer.receive_array(HESSIAN.name, np.float64, (size + partner_size, partner_size))
     upper = np.hstack([own, theirs[:size]]) * norms[:, None]
     lower = np.hstack([upper[:, size:].T, theirs[size:] * norms[0]])
-    moments: Matrix = np.vstack([upper, lower]) * (worth / side.design.unit)
-    return (moments + moments.T) / 2
+    moments = np.vstack([upper, lower]) * (worth / side.design.unit)
+    # Each row's value is rounded to about this step, and the errors average out.
+    step = worth * side.unit(side.design.unit) * float(norms.max()) / side.design.unit
+    return Moments((moments + moments.T) / 2, step / math.sqrt(side.design.rows))
 
 
 def _moments_as_partner(
