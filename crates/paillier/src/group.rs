@@ -122,7 +122,7 @@ impl Group {
         let modulus = Modulus {
             radix,
             limbs: Zeroizing::new(limbs(&root)),
-            offset: Zeroizing::new(limbs(&Natural::one().sub_mod(&r, &root))),
+            offset: Zeroizing::new(limbs(&Natural::one().sub_mod(&r.rem(&root), &root))),
             negated_inverse: Zeroizing::new((0..5).fold(low, step).wrapping_neg() % (1 << radix)),
         };
         let square = root.mul(&root);
@@ -156,7 +156,7 @@ impl Group {
         cube.square(1).times(&base);
         let expected = sample.mul(sample).mul_mod(sample, &self.square);
         let agrees = |found: &Natural| found.inner() == expected.inner();
-        let found = self.export(cube.value, self.kernel.lanes);
+        let found = self.export(&cube.value, self.kernel.lanes);
         assert!(
             found.iter().all(agrees),
             "a kernel is faulty; set PACKFED_SIMD=portable"
@@ -242,9 +242,9 @@ impl Group {
     }
 
     /// The first `count` lanes as integers below m², the same whatever the kernel.
-    pub fn export(&self, bundle: Bundle, count: usize) -> Vec<Natural> {
+    pub fn export(&self, bundle: &Bundle, count: usize) -> Vec<Natural> {
         let (radix, limbs) = (self.modulus.radix, self.modulus.limbs.len());
-        let plain = self.mul(&bundle, &self.radix_powers[0]);
+        let plain = self.mul(bundle, &self.radix_powers[0]);
         let digit = |lane: usize, digit: usize| {
             Natural::build(self.root.width() + 1, |words| {
                 for i in 0..limbs {
@@ -253,9 +253,10 @@ impl Group {
                 }
             })
         };
+        // Both digits are below 2m.
         let whole = |lane| digit(lane, 1).mul(&self.root).add(&digit(lane, 0));
         (0..count)
-            .map(|lane| whole(lane).rem(&self.square))
+            .map(|lane| whole(lane).reduce(&self.square, 3))
             .collect()
     }
 

@@ -1,6 +1,6 @@
 //! Big integers outside the lanes: constant-time for their width, and wiped when dropped.
 
-use crypto_bigint::{BoxedUint, ConcatenatingMul, Gcd, NonZero, Resize};
+use crypto_bigint::{BoxedUint, ConcatenatingMul, CtAssign, Gcd, NonZero, Resize};
 use packfed_ring::Generator;
 use zeroize::Zeroizing;
 
@@ -116,8 +116,18 @@ impl Natural {
         self.mul(other).rem(modulus)
     }
 
+    /// `rem` for a value below `multiple` times the modulus: far cheaper than dividing.
+    pub fn reduce(mut self, modulus: &Self, multiple: usize) -> Self {
+        for _ in 1..multiple {
+            let (difference, negative) = self.0.underflowing_sub(modulus.inner());
+            self.0.ct_assign(Self::from(difference).inner(), !negative);
+        }
+        self.resized(modulus.width())
+    }
+
+    /// For values below the modulus.
     pub fn sub_mod(&self, other: &Self, modulus: &Self) -> Self {
-        self.add(&modulus.sub(&other.rem(modulus))).rem(modulus)
+        self.add(modulus).sub(other).reduce(modulus, 2)
     }
 
     /// The inverse modulo an odd number, if there is one.

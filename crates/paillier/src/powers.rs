@@ -1,7 +1,7 @@
 //! Powers with secret exponents. The sequence of products and of memory reads depends on the
 //! exponents' public length alone: digits choose their entries by scanning whole tables.
 
-use crate::group::{Bundle, Group, Product, Residues};
+use crate::group::{Bundle, Group, Residues};
 use crate::integers::Integers;
 use crate::kernel::MAX_WINDOW;
 use crate::natural::Natural;
@@ -209,14 +209,29 @@ impl Comb {
         Self(group.shared_tables(&bases, 0..bases.len(), MAX_WINDOW))
     }
 
-    /// Multiplies each lane of `product` by the base to that lane's exponent.
-    pub fn apply(&self, group: &Group, product: &mut Product, exponents: &[Natural]) {
-        let mut scanner = Scanner::new(group);
-        for (i, table) in self.0.iter().enumerate() {
-            scanner.digits(0..exponents.len(), |lane| {
-                exponents[lane].field(i * MAX_WINDOW, MAX_WINDOW)
-            });
-            product.times(scanner.shared(table));
-        }
+    /// The base to each exponent, in bundles. A few bundles take each table in turn while it is
+    /// in the cache: all the tables come to 7 MB or more.
+    pub fn powers(&self, group: &Group, exponents: &[Natural]) -> Vec<Bundle> {
+        let lanes = group.kernel.lanes;
+        let together = exponents
+            .len()
+            .div_ceil(lanes * rayon::current_num_threads())
+            .clamp(1, 8);
+        let powers = |exponents: &[Natural]| {
+            let mut scanner = Scanner::new(group);
+            let one = |_| group.product(group.one().clone());
+            let mut products: Vec<_> = exponents.chunks(lanes).map(one).collect();
+            for (i, table) in self.0.iter().enumerate() {
+                for (product, exponents) in products.iter_mut().zip(exponents.chunks(lanes)) {
+                    let digit = |lane: usize| exponents[lane].field(i * MAX_WINDOW, MAX_WINDOW);
+                    product.times(scanner.digits(0..exponents.len(), digit).shared(table));
+                }
+            }
+            products.into_iter().map(|product| product.value)
+        };
+        exponents
+            .par_chunks(together * lanes)
+            .flat_map_iter(powers)
+            .collect()
     }
 }

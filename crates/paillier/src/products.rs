@@ -49,7 +49,7 @@ impl Group {
     /// The product of all the residues, as an integer.
     pub fn total(&self, of: &Residues) -> Natural {
         let total = self.scatter(of, (0..of.len()).map(|i| (i, 0)).collect(), 1);
-        self.export(self.gather(&total, [0]), 1).remove(0)
+        self.export(&self.gather(&total, [0]), 1).remove(0)
     }
 
     /// The inverse of a unit: Newton's step y·(2 − x·y) lifts the inverse modulo m to m².
@@ -57,7 +57,8 @@ impl Group {
         let low = unit
             .inverse(&self.root)
             .expect("ciphertexts are checked to be units");
-        let step = Natural::power_of_two(1).sub_mod(&unit.mul(&low), &self.square);
+        let step =
+            Natural::power_of_two(1).sub_mod(&unit.mul_mod(&low, &self.square), &self.square);
         low.mul_mod(&step, &self.square)
     }
 

@@ -142,11 +142,9 @@ impl PublicKey {
     ) -> Sendable {
         let group = self.group();
         let comb = cached(&self.0.noise, || self.noise_comb(group, &self.noise_root()));
-        let exponents = self.short_exponents(count, generator);
+        let noise = comb.powers(group, &self.short_exponents(count, generator));
         self.seal(count, |run| {
-            let mut product = group.product(values(run.clone()));
-            comb.apply(group, &mut product, &exponents[run]);
-            product.value
+            group.mul(&noise[run.start / group.kernel.lanes], &values(run))
         })
     }
 
@@ -170,7 +168,7 @@ impl PublicKey {
         let mut bytes = vec![0; count * size];
         let places = bytes.par_chunks_mut(size * group.kernel.lanes);
         places.zip(group.runs(count)).for_each(|(place, run)| {
-            let integers = group.export(randomised(run.clone()), run.len());
+            let integers = group.export(&randomised(run.clone()), run.len());
             for (place, integer) in place.chunks_exact_mut(size).zip(integers) {
                 integer.write(place);
             }

@@ -43,8 +43,10 @@ fn blum_prime(bits: usize, generator: &mut Generator) -> Natural {
 }
 
 /// The integer below a·b that is `x` modulo a and `y` modulo b, where `inverse` is 1/a mod b.
+/// The primes are equally long, so a < 4b for them and for their squares.
 fn garner([x, y]: [&Natural; 2], [a, b]: [&Natural; 2], inverse: &Natural) -> Natural {
-    y.sub_mod(x, b).mul_mod(inverse, b).mul(a).add(x)
+    let excess = y.sub_mod(&x.clone().reduce(b, 4), b);
+    excess.mul_mod(inverse, b).mul(a).add(x)
 }
 
 impl SecretKey {
@@ -127,14 +129,12 @@ impl SecretKey {
                 .map(|half| self.public.noise_comb(half, &root))
         });
         let exponents = self.public.short_exponents(count, generator);
+        let powers = [0, 1].map(|side| combs[side].powers(&self.halves[side], &exponents));
         let squares = self.halves.each_ref().map(|half| &half.square);
         Ok(self.public.seal(count, |run| {
-            let [at_p, at_q] = [0, 1].map(|side| {
-                let half = &self.halves[side];
-                let mut product = half.product(half.one().clone());
-                combs[side].apply(half, &mut product, &exponents[run.clone()]);
-                half.export(product.value, run.len())
-            });
+            let bundle = run.start / group.kernel.lanes;
+            let [at_p, at_q] =
+                [0, 1].map(|side| self.halves[side].export(&powers[side][bundle], run.len()));
             let join = |(x, y)| garner([x, y], squares, &self.square_inverse);
             let noise: Vec<_> = at_p.iter().zip(&at_q).map(join).collect();
             let packed: Vec<_> = run.map(|i| packer.pack(values, i)).collect();
@@ -152,7 +152,7 @@ impl SecretKey {
         let packer = slots.under(&group.root)?;
         let primes = self.halves.each_ref().map(|half| &half.root);
         let open = |run: Range<usize>| {
-            let whole = group.export(group.gather(&ciphertexts.residues, run.clone()), run.len());
+            let whole = group.export(&group.gather(&ciphertexts.residues, run.clone()), run.len());
             let (at_p, at_q) =
                 rayon::join(|| self.residues(0, &whole), || self.residues(1, &whole));
             let join = |(x, y)| garner([&x, &y], primes, &self.inverses[1]);
@@ -171,7 +171,7 @@ impl SecretKey {
             let quotient = u.div_rem(&half.root).0.resized(half.root.width());
             quotient.mul_mod(&factor, &half.root)
         };
-        half.export(power, ciphertexts.len())
+        half.export(&power, ciphertexts.len())
             .iter()
             .map(residue)
             .collect()

@@ -65,7 +65,7 @@ impl Packer<'_> {
 
     pub fn unpack(&self, plaintexts: &[Natural]) -> Result<Integers, Error> {
         let Slots { count, width } = self.slots;
-        let raise = |plaintext: &Natural| plaintext.add(&self.offset).rem(self.modulus);
+        let raise = |plaintext: &Natural| plaintext.add(&self.offset).reduce(self.modulus, 2);
         let raised: Vec<_> = plaintexts.iter().map(raise).collect();
         if raised.iter().any(|value| value.bits() > count * width) {
             return Err(Error::Malformed(

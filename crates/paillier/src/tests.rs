@@ -110,7 +110,11 @@ fn products_equal_big_integers_at_every_width() {
                     let base = group.import(values);
                     let mut product = group.product(base.clone());
                     product.square(1).times(&base).square(3).times(&base);
-                    for (found, x) in group.export(product.value, values.len()).iter().zip(values) {
+                    for (found, x) in group
+                        .export(&product.value, values.len())
+                        .iter()
+                        .zip(values)
+                    {
                         assert_eq!(big(found), big(x).modpow(&25u8.into(), &square));
                     }
                 }
@@ -130,8 +134,8 @@ fn no_column_overflows_when_every_limb_is_full() {
             for (i, limb) in full.chunks_mut(kernel.lanes).enumerate() {
                 limb.fill((1 << (bits + 3).saturating_sub(i % limbs * radix).min(radix)) - 1);
             }
-            let x = big(&group.export(full.clone(), 1)[0]);
-            let product = big(&group.export(group.mul(&full, &full), 1)[0]);
+            let x = big(&group.export(&full, 1)[0]);
+            let product = big(&group.export(&group.mul(&full, &full), 1)[0]);
             assert_eq!(product, &x * &x % big(&group.square));
         }
     }

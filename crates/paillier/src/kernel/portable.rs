@@ -99,6 +99,6 @@ const fn kernel<const RADIX: usize, const HALVES: bool, const T: usize>() -> Ker
     }
 }
 
-pub(super) static PORTABLE: Kernel = kernel::<60, false, 2>();
+pub(super) static PORTABLE: Kernel = kernel::<60, false, 3>();
 #[cfg(test)]
 pub(crate) static IFMA_MODEL: Kernel = kernel::<52, true, 5>();

@@ -162,7 +162,7 @@ macro_rules! kernel {
     };
 }
 
-kernel!(avx2, Avx2, ["avx2"], tile 5, radices 27..=28, sums 64);
-kernel!(avx512, Avx512<false>, ["avx512f"], tile 5, radices 27..=28, sums 64);
+kernel!(avx2, Avx2, ["avx2"], tile 3, radices 27..=28, sums 64);
+kernel!(avx512, Avx512<false>, ["avx512f"], tile 3, radices 27..=28, sums 64);
 // Products come in 52-bit halves, so a 64-bit column holds 2^11 of them: 104 + 11 bits' worth.
 kernel!(ifma, Avx512<true>, ["avx512f", "avx512ifma"], tile 5, radices 52..=52, sums 115);
