@@ -167,13 +167,12 @@ impl Ciphertexts {
 
     /// The exit to a party without the key: adds a fresh encryption of zero.
     pub fn for_evaluator(&self, generator: &mut Generator) -> Sendable {
-        self.key
-            .randomise(self.len(), |run| self.bundle(run), generator)
+        self.rerandomised(|run| self.bundle(run), generator)
     }
 
     /// The exit to the key holder, who can recover a ciphertext's randomness and read every slot.
     ///
-    /// Multiplies by r^n for a uniform r, and masks each slot that `is_result` does not mark.
+    /// Adds a fresh encryption of zero, and masks each slot that `is_result` does not mark.
     /// Such a slot's content must fit `width − 1 − MASK_MARGIN` bits: its mask takes
     /// `width − 1`, so that the sum stays in the slot.
     pub fn for_key_holder(
@@ -191,13 +190,25 @@ impl Ciphertexts {
             }
             word[0]
         });
-        let (group, packer) = (self.key.group(), self.packer(slots, &masks)?);
+        let packer = self.packer(slots, &masks)?;
+        Ok(self.rerandomised(|run| self.plus(&packer, &masks, run), generator))
+    }
+
+    /// Multiplies by r^n for a uniform r. A short randomiser would not do for either exit: it
+    /// keeps the Jacobi symbol, which anyone can compute, and which shows a factor's parity when
+    /// the input came from another library.
+    fn rerandomised(
+        &self,
+        values: impl Fn(Range<usize>) -> Bundle + Sync,
+        generator: &mut Generator,
+    ) -> Sendable {
+        let group = self.key.group();
         // r^n depends on r modulo n alone, where 128 more bits are uniform to within 2^-128.
         let root = |_| Natural::random(self.key.bits() + 128, generator);
         let roots: Vec<_> = (0..self.len()).map(root).collect();
-        Ok(self.key.seal(self.len(), |run| {
+        self.key.seal(self.len(), |run| {
             let noise = group.power(&group.import(&roots[run.clone()]), &group.root);
-            group.mul(&noise, &self.plus(&packer, &masks, run))
-        }))
+            group.mul(&noise, &values(run))
+        })
     }
 }

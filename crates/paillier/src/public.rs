@@ -104,18 +104,25 @@ impl PublicKey {
     }
 
     /// Encrypts `values`, which fill whole plaintexts.
+    ///
+    /// The randomiser is (h^n)^a for a short a, as in Damgård, Jurik and Nielsen's variant. Unless
+    /// n can be factored, that is as good as a full-length a.
     pub fn encrypt(
         &self,
         slots: Slots,
         values: &Integers,
         generator: &mut Generator,
     ) -> Result<Sendable, Error> {
-        let packer = slots.under(&self.group().root)?;
-        let plaintexts = |run: Range<usize>| {
+        let group = self.group();
+        let packer = slots.under(&group.root)?;
+        let count = packer.plaintexts(values)?;
+        let comb = cached(&self.0.noise, || self.noise_comb(group, &self.noise_root()));
+        let noise = comb.powers(group, &self.short_exponents(count, generator));
+        Ok(self.seal(count, |run| {
+            let noise = &noise[run.start / group.kernel.lanes];
             let packed: Vec<_> = run.map(|i| packer.pack(values, i)).collect();
-            self.group().import_plaintexts(&packed)
-        };
-        Ok(self.randomise(packer.plaintexts(values)?, plaintexts, generator))
+            group.mul(noise, &group.import_plaintexts(&packed))
+        }))
     }
 
     /// h = −x² for a random x. Each encryptor draws its own, so the public key is n alone.
@@ -130,22 +137,6 @@ impl PublicKey {
         (0..count)
             .map(|_| Natural::random(self.bits() / 2, generator))
             .collect()
-    }
-
-    /// Multiplies by (h^n)^a for a short a, as Damgård, Jurik and Nielsen do. Unless n can be
-    /// factored, that is as good as a full-length a, and so hides nothing from the key holder.
-    pub(crate) fn randomise(
-        &self,
-        count: usize,
-        values: impl Fn(Range<usize>) -> Bundle + Sync,
-        generator: &mut Generator,
-    ) -> Sendable {
-        let group = self.group();
-        let comb = cached(&self.0.noise, || self.noise_comb(group, &self.noise_root()));
-        let noise = comb.powers(group, &self.short_exponents(count, generator));
-        self.seal(count, |run| {
-            group.mul(&noise[run.start / group.kernel.lanes], &values(run))
-        })
     }
 
     /// The short powers of `root`^n in `group`.

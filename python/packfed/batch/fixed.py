@@ -21,6 +21,8 @@ def dtype(limit: int) -> np.dtype[Any]:
 
 
 def exactly(number: Any) -> Fraction:
+    if isinstance(number, str):
+        raise TypeError("text is not a number")
     return Fraction(number.item() if isinstance(number, np.generic) else number)
 
 
