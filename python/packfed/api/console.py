@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -45,7 +46,7 @@ class Console:
         match event:
             case Stage() if sys.stderr.isatty():
                 self._draw(event)
-            case Stage():
+            case Stage() if self._announced is None:  # A log ends with its error.
                 self._log(event)
             case Note(text):
                 self._print(text)
@@ -64,7 +65,8 @@ class Console:
 
     def _print(self, text: str) -> None:
         if self._bar is None:
-            print(printable(text), file=sys.stderr, flush=True)
+            with suppress(OSError):  # A closed terminal or a full log must not end the run.
+                print(printable(text), file=sys.stderr, flush=True)
         else:
             self._bar.console.out(printable(text), highlight=False)
 

@@ -72,7 +72,7 @@ def by_pass(y_title: str, series: Series) -> Plot:
 def round_ticks(values: Sequence[float]) -> list[float]:
     """About six multiples of 1, 2 or 5 times a power of ten that span `values`."""
     low, high = min(values), max(values)
-    if high - low <= 1e-9 * max(abs(low), abs(high)):
+    if high - low <= 1e-4 * max(abs(low), abs(high)):
         margin = abs(low) / 10 or 1
         low, high = low - margin, high + margin
     power = 10.0 ** math.floor(math.log10((high - low) / 6))

@@ -82,7 +82,7 @@ def exchange_widths(link: Link, findings: Findings) -> int:
 
 
 def refuse_shortfall(findings: Findings, other_width: int | None) -> None:
-    """Raise if training is sure to be refused."""
+    """Raise if training would be refused, or would be pointless."""
     hint = "bring more rows, hold fewer out, use fewer columns, or agree on lower [privacy] limits"
     if not findings.width and findings.party != findings.job.label_holder:
         raise InputError(

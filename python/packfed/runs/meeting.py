@@ -20,6 +20,7 @@ class Meeting:
 
     def __init__(self, site: Site, command: str, watch: Watcher) -> None:
         self._site, self._command, self._watch = site, command, watch
+        self._others = " and ".join(name for name in site.job.parties if name != site.party)
         self._endpoints: dict[str, Endpoint] = {}
         self.certificates = {}
         for name, party in site.job.parties.items():
@@ -43,12 +44,12 @@ class Meeting:
             if isinstance(error, PackfedError):
                 self._watch(Failure(error))
             with suppress(PackfedError, KeyboardInterrupt):
+                self._watch(Stage(f"telling {self._others}", "Ctrl-C skips this"))
                 self._connect(min(self._site.wait, _TELLING_SECONDS), lambda _: None).close(error)
             raise
 
     def link(self) -> Link:
-        others = " and ".join(name for name in self._endpoints if name != self._site.party)
-        self._watch(Stage(f"waiting for {others}"))
+        self._watch(Stage(f"waiting for {self._others}"))
         return self._connect(self._site.wait, self._watch)
 
     def _connect(self, wait: float, watch: Watcher) -> Link:

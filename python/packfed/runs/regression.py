@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from packfed import files
 from packfed.errors import InputError
@@ -30,6 +30,11 @@ _LINK_NAMES = {"linear": "identity", "logistic": "logit"}
 _TRAINING = "training under encryption"
 
 
+class _State(BaseModel):
+    columns: list[str]  # The passes hold them by position, and the data's hash ignores their order.
+    search: direct.Checkpoint
+
+
 def need(job: Job, party: str, own_columns: int, other_columns: int) -> Need:
     widths = (own_columns, other_columns)[:: 1 if party == job.label_holder else -1]
     limits = Limits(job.settings, job.privacy, *widths)
@@ -50,7 +55,7 @@ def train(
     if not (names or session.holds_label) and split.few_matched:
         raise vertical.too_few(session, split, f"any column of {session.party}'s")
     with journal.step("train", _TRAINING, session.link):
-        fit = _fit(session, matrix, split.training, checkpoints)
+        fit = _fit(session, names, matrix, split.training, checkpoints)
     del matrix
     journal.tell(warnings=fit.warnings)
 
@@ -104,23 +109,18 @@ def predict(session: Session, model: Regression) -> tuple[pl.DataFrame | None, d
     return scores_frame(table.ids, model.mean(scores), shared.joint), shared.counts
 
 
-def _fit(session: Session, matrix: Matrix, rows: Positions, checkpoints: Checkpoints) -> Fit:
-    joint = checkpoints.last is not None
+def _fit(
+    session: Session, names: list[str], matrix: Matrix, rows: Positions, checkpoints: Checkpoints
+) -> Fit:
+    resume = _saved_passes(session, names, checkpoints)
+    joint = resume is not None
 
     def on_pass(progress: direct.Progress) -> None:
         nonlocal joint
         joint = True
-        checkpoints.save(progress.checkpoint.model_dump())
+        checkpoints.save(_State(columns=names, search=progress.checkpoint).model_dump())
         detail = f"pass {progress.passes}, gradient {progress.gradient_norm:.1e}"
         session.journal.watch(Stage(_TRAINING, detail, progress.done))
-
-    resume = None
-    if checkpoints.last is not None:
-        try:
-            resume = direct.Checkpoint.model_validate(checkpoints.last)
-        except ValidationError:
-            raise files.damaged(checkpoints.path, "its passes cannot be read") from None
-        session.journal.tell([f"resuming, with {len(resume.passes)} passes saved here"])
 
     peer, terms = session.peer.scope("train"), (session.job.settings, session.job.privacy)
     hooks: dict[str, Any] = {"audit": session.audit, "on_pass": on_pass, "resume": resume}
@@ -133,6 +133,25 @@ def _fit(session: Session, matrix: Matrix, rows: Positions, checkpoints: Checkpo
         warning = f"{session.job.partners[0]} has no usable column, so it adds nothing to the model"
         session.journal.tell(warnings=[warning])
     return fit
+
+
+def _saved_passes(
+    session: Session, names: list[str], checkpoints: Checkpoints
+) -> direct.Checkpoint | None:
+    if checkpoints.last is None:
+        return None
+    try:
+        state = _State.model_validate(checkpoints.last)
+    except ValidationError:
+        raise files.damaged(checkpoints.path, "its passes cannot be read") from None
+    if state.columns != names:
+        raise InputError(
+            f"cannot resume: the columns of {session.table.source} are in another order now",
+            "give the same file, or train afresh without --resume",
+            public_cause="it cannot resume, since its data has changed",
+        )
+    session.journal.tell([f"resuming, with {len(state.search.passes)} passes saved here"])
+    return state.search
 
 
 def _fit_alone(session: Session, rows: Positions) -> LinearScore:

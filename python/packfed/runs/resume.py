@@ -22,7 +22,7 @@ class _Standing(Record):
     resume: bool
     started: RunId | None  # the run that the party has a checkpoint of
     finished: RunId | None  # the run whose results it has
-    keeps: bool  # whether starting afresh would lose passes or results that it wants
+    keeps: bool  # whether starting afresh would lose passes, or replace results
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def agree(link: Link, past: Past) -> Start:
         resume=past.resume,
         started=past.checkpoint.run_id if past.checkpoint else None,
         finished=past.finished.run_id if past.finished else None,
-        keeps=bool(past.checkpoint.state if past.checkpoint else past.finished),
+        keeps=bool(past.finished or (past.checkpoint and past.checkpoint.state)),
     )
     for peer in link.peers:
         peer.send_record("standing", own)
