@@ -1,11 +1,21 @@
 //! `packfed._core`: arrays in and out, one error map, and the GIL released around all arithmetic.
 
+mod arrays;
+mod engine;
 mod errors;
-mod psi;
+mod keys;
+mod matvec;
 mod paillier;
+mod psi;
+mod residues;
 mod threads;
 
 use pyo3::prelude::*;
+
+/// The C library returns polynomial-sized blocks to the system when they are freed, so each new one
+/// would fault its pages in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Adds `packfed._core.<name>`, importable by that path and typed by `_core/<name>.pyi`.
 fn add_submodule(
@@ -24,6 +34,8 @@ fn add_submodule(
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    add_submodule(module, "engine", engine::fill)?;
+    add_submodule(module, "matvec", matvec::fill)?;
     add_submodule(module, "psi", psi::fill)?;
     add_submodule(module, "paillier", paillier::fill)?;
     add_submodule(module, "threads", threads::fill)?;

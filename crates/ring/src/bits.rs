@@ -2,7 +2,7 @@
 
 /// The bytes that `count` values of `width` bits take.
 pub fn packed_len(count: usize, width: u32) -> usize {
-    (count * width as usize).div_ceil(8)
+    count.saturating_mul(width as usize).div_ceil(8)
 }
 
 /// Appends `values`, each below `2^width`, for a `width` of 1 to 56.

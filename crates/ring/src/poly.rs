@@ -122,6 +122,12 @@ impl Poly<Coefficients> {
         })
     }
 
+    /// Adds `N` coefficients, each smaller than every prime.
+    pub fn add_small(&mut self, coefficients: &[i64]) {
+        self.rows_mut()
+            .for_each(|(modulus, row)| modulus.add_small(row, coefficients));
+    }
+
     /// Its evaluations.
     pub fn forward(mut self) -> Poly<Evaluations> {
         let rows = self.words.chunks_exact_mut(self.ring.degree());

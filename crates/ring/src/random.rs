@@ -69,6 +69,13 @@ impl Generator {
         out.iter_mut().for_each(|word| *word = u64::from_le(*word));
     }
 
+    /// Uniform 128-bit words.
+    pub fn wide_words(&mut self, count: usize) -> Vec<u128> {
+        let mut words = vec![0; count];
+        self.0.write_keystream(bytemuck::cast_slice_mut(&mut words));
+        words.into_iter().map(u128::from_le).collect()
+    }
+
     /// Exactly uniform residues, by rejection.
     pub fn uniform(&mut self, modulus: Modulus, out: &mut [u64]) {
         let (q, mask) = (modulus.value(), (1 << modulus.bits()) - 1);

@@ -50,6 +50,13 @@ impl Modulus {
         self.update(out, x, |_, x| x);
     }
 
+    /// `out += x`, for `|x| < q`.
+    pub fn add_small(self, out: &mut [u64], x: &[i64]) {
+        let q = self.value();
+        debug_assert!(x.iter().all(|x| x.unsigned_abs() < q));
+        self.update(out, x, move |out, x| out + wrap(x, q) as i64 - q as i64);
+    }
+
     /// `out = x`, for any `x`.
     pub fn lift(self, out: &mut [u64], x: &[i64]) {
         const CHUNK: usize = 512;
@@ -130,12 +137,18 @@ impl Panel {
         }
     }
 
-    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair.
+    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair. Several
+    /// vectors lie end to end in both, and share one reading of the panel.
     pub fn add_product(&self, outputs: &mut [[&mut [u64]; 2]], inputs: &[[&[u64]; 2]]) {
-        assert_eq!((outputs.len(), inputs.len()), (self.rows, self.columns));
+        let vectors = inputs.len() / self.columns;
+        assert_eq!(
+            (outputs.len(), inputs.len()),
+            (vectors * self.rows, vectors * self.columns)
+        );
         let (modulus, entries) = (self.modulus.value(), self.entries.as_chunks().0);
         self.modulus.kernel.run(PanelProduct {
             modulus,
+            shape: [self.rows, self.columns],
             entries,
             inputs,
             outputs,

@@ -88,6 +88,7 @@ impl Task for Combine<'_> {
 /// strip stays in the first-level cache.
 pub struct PanelProduct<'a, 'b> {
     pub modulus: u64,
+    pub shape: [usize; 2],
     pub entries: &'a [[u64; STRIP]],
     pub inputs: &'a [[&'a [u64]; 2]],
     pub outputs: &'a mut [[&'b mut [u64]; 2]],
@@ -98,26 +99,28 @@ impl Task for PanelProduct<'_, '_> {
 
     #[inline(always)]
     fn run<A: Arithmetic>(self, registers: A::Registers) {
-        let (a, columns) = (A::new(registers, self.modulus), self.inputs.len());
+        let (a, [rows, columns]) = (A::new(registers, self.modulus), self.shape);
         let parts = STRIP / A::WIDTH;
         let mut gathered = vec![[registers.splat(0); 2]; columns * parts];
-        for (strip, entries) in self
-            .entries
-            .chunks_exact(columns * self.outputs.len())
-            .enumerate()
-        {
-            for (to, [x, y]) in gathered.chunks_exact_mut(parts).zip(self.inputs) {
-                let (x, y) = (&x[strip * STRIP..][..STRIP], &y[strip * STRIP..][..STRIP]);
-                for (i, to) in to.iter_mut().enumerate() {
-                    *to = [a.read(&x[i * A::WIDTH..]), a.read(&y[i * A::WIDTH..])];
+        for (strip, entries) in self.entries.chunks_exact(rows * columns).enumerate() {
+            for (inputs, outputs) in self
+                .inputs
+                .chunks(columns)
+                .zip(self.outputs.chunks_mut(rows))
+            {
+                for (to, [x, y]) in gathered.chunks_exact_mut(parts).zip(inputs) {
+                    let (x, y) = (&x[strip * STRIP..][..STRIP], &y[strip * STRIP..][..STRIP]);
+                    for (i, to) in to.iter_mut().enumerate() {
+                        *to = [a.read(&x[i * A::WIDTH..]), a.read(&y[i * A::WIDTH..])];
+                    }
                 }
-            }
-            for (row, [x, y]) in entries.chunks_exact(columns).zip(self.outputs.iter_mut()) {
-                let out = [
-                    &mut x[strip * STRIP..][..STRIP],
-                    &mut y[strip * STRIP..][..STRIP],
-                ];
-                add_row(a, row, &gathered, out);
+                for (row, [x, y]) in entries.chunks_exact(columns).zip(outputs) {
+                    let out = [
+                        &mut x[strip * STRIP..][..STRIP],
+                        &mut y[strip * STRIP..][..STRIP],
+                    ];
+                    add_row(a, row, &gathered, out);
+                }
             }
         }
     }

@@ -1,0 +1,362 @@
+//! The evaluator that runs every packing's circuit.
+
+use crate::circuit::{Circuit, Packing};
+use crate::message::PlanId;
+use crate::{Matrix, parallel};
+use packfed_ring::{Generator, Panel, Poly};
+use packfed_rlwe::{Ciphertext, Fresh, PublicKey, Released, Residues, SecretKey};
+use std::ops::Range;
+
+/// Sums and terms in a tile. A strip of its inputs fits the first-level cache.
+const TILE_SUMS: usize = 32;
+const TILE_TERMS: usize = 64;
+/// `2^BAND_LEVELS` sums are made and folded at a time, which bounds the memory.
+const BAND_LEVELS: u32 = 8;
+/// Plaintexts that the fused path transforms, and multiplies while they are in cache.
+const FUSED_TERMS: usize = 4;
+
+/// Some of a sum's terms: these inputs, each under these hoisted automorphisms.
+#[derive(Clone)]
+struct Terms {
+    inputs: Range<usize>,
+    hoisted: Range<usize>,
+}
+
+fn runs(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    range
+        .clone()
+        .step_by(len)
+        .map(move |start| start..range.end.min(start + len))
+}
+
+impl Terms {
+    fn all(circuit: &Circuit, inputs: usize) -> Self {
+        Self {
+            inputs: 0..inputs,
+            hoisted: 0..circuit.hoisted.len(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.inputs.len() * self.hoisted.len()
+    }
+
+    /// Consecutive parts of at most `most` terms.
+    fn split(&self, most: usize) -> Vec<Self> {
+        let of = |inputs: Range<usize>| {
+            runs(self.hoisted.clone(), most).map(move |hoisted| Self {
+                inputs: inputs.clone(),
+                hoisted,
+            })
+        };
+        runs(self.inputs.clone(), (most / self.hoisted.len()).max(1))
+            .flat_map(of)
+            .collect()
+    }
+
+    fn plaintexts(&self, packing: &dyn Packing, matrix: &Matrix, sum: usize) -> Vec<Poly> {
+        let of = |input| packing.plaintexts(matrix, sum, input, self.hoisted.clone());
+        self.inputs
+            .clone()
+            .flat_map(of)
+            .map(Poly::forward)
+            .collect()
+    }
+}
+
+/// A matrix, as much of it as a memory cap allows already transformed.
+pub struct Prepared<'a> {
+    pub(crate) plan: PlanId,
+    /// Ciphertexts in the requests that it multiplies.
+    pub(crate) inputs: usize,
+    /// One panel a prime for each of the first tiles, which are ordered by terms and then by sums.
+    tiles: Vec<Vec<Panel>>,
+    /// The entries, if any tile is left to the fused path.
+    matrix: Option<Matrix<'a>>,
+    bytes: usize,
+}
+
+impl<'a> Prepared<'a> {
+    pub(crate) fn new(
+        plan: PlanId,
+        packing: &dyn Packing,
+        matrix: Matrix<'a>,
+        inputs: usize,
+        cap: usize,
+    ) -> Self {
+        let circuit = packing.circuit();
+        let plaintext_bytes = plaintext_bytes(packing);
+        let all = Terms::all(circuit, inputs).split(TILE_TERMS).into_iter();
+        let mut wanted = Vec::new();
+        let mut bytes = 0;
+        for (sums, terms) in all.flat_map(|terms| {
+            runs(0..circuit.sums, TILE_SUMS).map(move |sums| (sums, terms.clone()))
+        }) {
+            let size = sums.len() * terms.len() * plaintext_bytes;
+            if size > cap - bytes {
+                break;
+            }
+            bytes += size;
+            wanted.push((sums, terms));
+        }
+        let tiles = parallel::map(wanted, |(sums, terms)| tile(packing, &matrix, sums, &terms));
+        let whole = bytes == circuit.sums * Terms::all(circuit, inputs).len() * plaintext_bytes;
+        bytes += if whole {
+            0
+        } else {
+            matrix.shape().0 * matrix.shape().1 * size_of::<i32>()
+        };
+        Self {
+            plan,
+            inputs,
+            tiles,
+            matrix: (!whole).then_some(matrix),
+            bytes,
+        }
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn into_owned(self) -> Prepared<'static> {
+        let Self {
+            plan,
+            inputs,
+            tiles,
+            matrix,
+            bytes,
+        } = self;
+        Prepared {
+            plan,
+            inputs,
+            tiles,
+            matrix: matrix.map(Matrix::into_owned),
+            bytes,
+        }
+    }
+}
+
+/// The memory that one transformed plaintext takes.
+pub fn plaintext_bytes(packing: &dyn Packing) -> usize {
+    let ring = packing.circuit().ring(packing.parameters());
+    ring.degree() * ring.moduli().len() * size_of::<u64>()
+}
+
+fn tile(packing: &dyn Packing, matrix: &Matrix, sums: Range<usize>, terms: &Terms) -> Vec<Panel> {
+    let ring = packing.circuit().ring(packing.parameters());
+    let mut panels: Vec<_> = ring
+        .moduli()
+        .map(|prime| Panel::new(prime, ring.degree(), sums.len(), terms.len()))
+        .collect();
+    for (row, sum) in sums.enumerate() {
+        let parts = parallel::map(terms.split(1), |term| term.plaintexts(packing, matrix, sum));
+        for (column, plaintext) in parts.iter().flatten().enumerate() {
+            panels
+                .iter_mut()
+                .enumerate()
+                .for_each(|(prime, panel)| panel.set(row, column, plaintext.row(prime)));
+        }
+    }
+    panels
+}
+
+/// The first `inputs` ciphertexts of the request for `vector`.
+pub fn encrypt(
+    packing: &dyn Packing,
+    secret: &SecretKey,
+    vector: &Residues,
+    inputs: usize,
+    generator: &mut Generator,
+) -> Vec<Fresh> {
+    parallel::map(
+        generator.split(inputs).into_iter().enumerate(),
+        |(input, mut generator)| {
+            secret.encrypt(
+                packing.message(vector, input, &mut generator),
+                &mut generator,
+            )
+        },
+    )
+}
+
+/// One input under the automorphisms in `hoisted`. `public` may be absent if that is the identity alone.
+fn mapped(
+    packing: &dyn Packing,
+    public: Option<&PublicKey>,
+    input: &Fresh,
+    hoisted: Range<usize>,
+) -> Vec<Ciphertext> {
+    let (powers, mut input) = (&packing.circuit().hoisted, input.clone().expand());
+    if powers.len() == 1 {
+        return vec![input];
+    }
+    let public = public.expect("a circuit that hoists is given the key");
+    packing.before_hoisting(&mut input);
+    let digits = public.hoist(input.clone());
+    parallel::map(&powers[hoisted], |&power| match power {
+        1 => input.clone().raised(packing.parameters().full()),
+        _ => public.map_hoisted(&digits, power),
+    })
+}
+
+/// The sums in `band`, which starts on a tile's edge, for each of the `requests`.
+pub fn sums(
+    packing: &dyn Packing,
+    public: Option<&PublicKey>,
+    matrix: &Prepared,
+    requests: &[Vec<Fresh>],
+    band: Range<usize>,
+) -> Vec<Vec<Ciphertext>> {
+    let circuit = packing.circuit();
+    let zeros = |_| {
+        parallel::map(band.clone(), |_| {
+            Ciphertext::zero(circuit.ring(packing.parameters()))
+        })
+    };
+    let mut sums: Vec<_> = requests.iter().map(zeros).collect();
+    for (index, terms) in Terms::all(circuit, matrix.inputs)
+        .split(TILE_TERMS)
+        .into_iter()
+        .enumerate()
+    {
+        let fresh = requests
+            .iter()
+            .flat_map(|request| &request[terms.inputs.clone()]);
+        let inputs = parallel::map(fresh, |input| {
+            mapped(packing, public, input, terms.hoisted.clone())
+        });
+        let inputs: Vec<_> = inputs.iter().flatten().collect();
+        let (mut jobs, mut fused) = (Vec::new(), Vec::new());
+        let mut rest: Vec<_> = sums.iter_mut().map(|sums| sums.iter_mut()).collect();
+        for rows in runs(band.clone(), TILE_SUMS) {
+            match matrix
+                .tiles
+                .get(index * circuit.sums.div_ceil(TILE_SUMS) + rows.start / TILE_SUMS)
+            {
+                Some(panels) => {
+                    let outputs: Vec<_> = rest
+                        .iter_mut()
+                        .flat_map(|sums| sums.take(rows.len()))
+                        .collect();
+                    jobs.extend(Ciphertext::panel_jobs(outputs, panels, &inputs));
+                }
+                None => fused.extend(
+                    rows.map(|sum| (sum, rest.iter_mut().filter_map(Iterator::next).collect())),
+                ),
+            }
+        }
+        parallel::map(jobs, |job| job());
+        parallel::map(fused, |(sum, outputs)| {
+            let entries = matrix
+                .matrix
+                .as_ref()
+                .expect("entries are kept for the tiles left out");
+            add_fused(packing, entries, sum, &terms, &inputs, outputs);
+        });
+    }
+    sums
+}
+
+/// Adds `terms` to one sum of each vector, transforming the plaintexts as they are needed.
+fn add_fused(
+    packing: &dyn Packing,
+    matrix: &Matrix,
+    sum: usize,
+    terms: &Terms,
+    inputs: &[&Ciphertext],
+    mut outputs: Vec<&mut Ciphertext>,
+) {
+    let mut done = 0;
+    for part in terms.split(FUSED_TERMS) {
+        let plaintexts = part.plaintexts(packing, matrix, sum);
+        for (output, inputs) in outputs.iter_mut().zip(inputs.chunks(terms.len())) {
+            output.add_products(
+                &inputs[done..]
+                    .iter()
+                    .copied()
+                    .zip(&plaintexts)
+                    .collect::<Vec<_>>(),
+            );
+        }
+        done += part.len();
+    }
+}
+
+fn climb(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    mut nodes: Vec<Ciphertext>,
+    levels: Range<u32>,
+) -> Vec<Ciphertext> {
+    for level in levels {
+        let mut below = nodes.into_iter();
+        let pairs = std::iter::from_fn(|| Some((below.next()?, below.next())));
+        nodes = parallel::map(pairs, |(left, right)| {
+            packing.merge(public, level, left, right)
+        });
+    }
+    nodes
+}
+
+/// Folds sums by the first `levels` of the tree.
+pub fn fold(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    sums: Vec<Ciphertext>,
+    levels: u32,
+) -> Vec<Ciphertext> {
+    climb(
+        packing,
+        public,
+        parallel::map(sums, |sum| packing.leaf(public, sum)),
+        0..levels,
+    )
+}
+
+/// For each of the `requests`, the ciphertexts that hold its results.
+pub fn evaluate(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    matrix: &Prepared,
+    requests: &[Vec<Fresh>],
+) -> Vec<Vec<Ciphertext>> {
+    let circuit = packing.circuit();
+    let in_band = circuit.levels.min(BAND_LEVELS);
+    let mut nodes = vec![Vec::new(); requests.len()];
+    for band in runs(0..circuit.sums, 1 << BAND_LEVELS) {
+        for (nodes, sums) in
+            nodes
+                .iter_mut()
+                .zip(sums(packing, Some(public), matrix, requests, band))
+        {
+            nodes.extend(fold(packing, public, sums, in_band));
+        }
+    }
+    parallel::map(nodes, |nodes| {
+        climb(packing, public, nodes, in_band..circuit.levels)
+    })
+}
+
+/// Takes one vector's results through the exit, each plus its part of `mask`.
+pub fn release(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    results: Vec<Ciphertext>,
+    mask: Option<&Residues>,
+    generator: &mut Generator,
+) -> Vec<Released> {
+    let generators = generator.split(results.len());
+    parallel::map(
+        results.into_iter().zip(generators).enumerate(),
+        |(reply, (result, mut generator))| {
+            let (wanted, first) = (
+                packing.wanted(reply),
+                reply * packing.circuit().reply_results,
+            );
+            let mask = mask.map(|mask| mask.select(first..first + wanted.len()));
+            public.release(result, &wanted, mask.as_ref(), &mut generator)
+        },
+    )
+}

@@ -1,0 +1,32 @@
+//! A cleartext matrix times an encrypted vector.
+//!
+//! Every packing is the same circuit with other sizes: expand the request and map it by some
+//! automorphisms, multiply by a grid of plaintexts, fold the sums by a tree, and release. A packing
+//! says what goes where, the planner picks the cheapest, and one evaluator runs it.
+//!
+//! - [`MatVec`]: real numbers, opened to the key holder.
+//! - [`Product`] and [`Rowwise`]: integers modulo `t`, block by block, left as additive shares.
+
+mod circuit;
+mod coefficients;
+mod evaluate;
+mod matrix;
+mod matvec;
+mod message;
+mod packings;
+mod parallel;
+mod planner;
+mod product;
+mod rowwise;
+mod slots;
+#[cfg(test)]
+mod tests;
+
+pub use circuit::Circuit;
+pub use evaluate::Prepared;
+pub use matrix::Matrix;
+pub use matvec::{Batch, MatVec, Message, Reply, Request};
+pub use message::{Keys, Public, Secret};
+pub use packfed_rlwe::{Error, Result};
+pub use product::{Block, Partial, Product};
+pub use rowwise::{Rowwise, RowwiseSums};

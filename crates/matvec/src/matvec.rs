@@ -1,0 +1,324 @@
+//! The product of real numbers, opened to the key holder.
+
+use crate::circuit::{Circuit, Layout, Packing, Problem};
+use crate::evaluate::{self, Prepared};
+use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret};
+use crate::packings::{self, Family};
+use crate::{Error, Matrix, Result, parallel, planner, slots};
+use packfed_ring::Generator;
+use packfed_rlwe::wire::{Reader, Wire};
+use packfed_rlwe::{Fresh, PlainModulus, Released, Sizes};
+
+/// Exact packings round each operand to this many bits and a sign.
+const OPERAND_BITS: u32 = 15;
+
+/// Ciphertexts for one vector or several.
+pub struct Batch<T> {
+    origin: Origin,
+    kind: Kind,
+    /// Whether the caller gave one vector, not a matrix with one column.
+    single: bool,
+    vectors: Vec<Vec<T>>,
+}
+
+/// Encrypted vectors.
+pub type Request = Batch<Fresh>;
+/// Their encrypted products, safe to send.
+pub type Reply = Batch<Released>;
+
+impl<T: Wire> Batch<T> {
+    /// Whether it holds a lone vector.
+    pub fn single(&self) -> bool {
+        self.single
+    }
+
+    /// Its wire form: the header, the number of vectors (zero for a lone one), and the ciphertexts.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut out = self.origin.header(self.kind, 0);
+        out.extend(
+            if self.single {
+                0
+            } else {
+                self.vectors.len() as u32
+            }
+            .to_le_bytes(),
+        );
+        self.vectors
+            .iter()
+            .flatten()
+            .for_each(|ciphertext| ciphertext.write(&mut out));
+        out
+    }
+}
+
+/// Whatever crosses the wire.
+pub enum Message {
+    /// A public key.
+    Public(Box<Public>),
+    /// A request.
+    Request(Request),
+    /// A reply.
+    Reply(Reply),
+}
+
+/// A plan for `X @ v`, where the entries of `X` and `v` are given as integers within [`Self::unit`].
+pub struct MatVec {
+    problem: Problem,
+    layout: Box<dyn Layout>,
+    packing: Box<dyn Packing>,
+    keys: Keys,
+    unit: i32,
+}
+
+impl MatVec {
+    /// The names of the packings.
+    pub fn packings() -> Vec<&'static str> {
+        packings::names().collect()
+    }
+
+    /// The cheapest plan under `packing`. The operands' `bounds` only tell plans apart.
+    pub fn new((outputs, inputs): (usize, usize), packing: &str, bounds: [f64; 2]) -> Result<Self> {
+        let family = packings::find(packing)?;
+        let count = inputs.clamp(1, 1 << 40);
+        let (modulus, unit) = match family {
+            Family::Exact(_) => {
+                // The modulus is a little under its power of two, so the unit may be too.
+                let modulus =
+                    PlainModulus::new(1 + 2 * OPERAND_BITS + count.next_power_of_two().ilog2())?;
+                (
+                    modulus,
+                    (modulus.value() / 2 / count as u128)
+                        .isqrt()
+                        .min(1 << OPERAND_BITS) as i32,
+                )
+            }
+            Family::Approximate(_) => (PlainModulus::new(i32::BITS + 1)?, slots::UNIT),
+        };
+        let problem = Problem {
+            outputs,
+            inputs,
+            modulus,
+            row_norm: f64::from(unit) * (inputs as f64).sqrt(),
+        };
+        let (layout, sizes) = planner::cheapest(problem, |degree| match family {
+            Family::Exact(layouts) => layouts(problem, degree)
+                .into_iter()
+                .map(|x| Box::new(x) as Box<dyn Layout>)
+                .collect(),
+            Family::Approximate(layout) => vec![layout(problem, degree)],
+        })?;
+        let packing = layout.build(sizes);
+        let keys = Keys::new(
+            (&layout, bounds),
+            packing.parameters(),
+            packing.circuit().powers(),
+        );
+        Ok(Self {
+            problem,
+            layout,
+            packing,
+            keys,
+            unit,
+        })
+    }
+
+    /// The integer that stands for an operand's bound.
+    pub fn unit(&self) -> i32 {
+        self.unit
+    }
+
+    /// The layout that was picked.
+    pub fn name(&self) -> &'static str {
+        self.layout.name()
+    }
+
+    /// Its operation counts.
+    pub fn circuit(&self) -> &Circuit {
+        self.packing.circuit()
+    }
+
+    /// Its parameters.
+    pub fn sizes(&self) -> &Sizes {
+        self.packing.parameters().sizes()
+    }
+
+    /// Its keys.
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    /// The largest error of a result, where both operands' bounds are 1: from rounding each to half a
+    /// unit (and a little for the doubles' own rounding), and from an approximate packing.
+    pub fn error_bound(&self) -> f64 {
+        1.001 * self.problem.inputs as f64 / f64::from(self.unit) + self.layout.error_bound()
+    }
+
+    /// The planner's estimate of the time for one vector.
+    pub fn modelled_seconds(&self) -> f64 {
+        planner::seconds(self.circuit(), self.sizes())
+    }
+
+    /// The wire sizes of the request and the reply for one vector.
+    pub fn message_bytes(&self) -> [usize; 2] {
+        let bodies = [
+            self.circuit().inputs * self.sizes().fresh_bytes(),
+            self.circuit().reply_bytes(self.sizes()),
+        ];
+        bodies.map(|body| HEADER_BYTES + size_of::<u32>() + body)
+    }
+
+    /// The memory of a matrix that is prepared whole.
+    pub fn prepared_bytes(&self) -> usize {
+        self.circuit().multiplications() * evaluate::plaintext_bytes(&*self.packing)
+    }
+
+    fn check_bound(&self, operand: &Matrix) -> Result<()> {
+        let largest = operand.largest();
+        if largest <= self.unit.unsigned_abs() {
+            return Ok(());
+        }
+        Err(Error::PastBound {
+            what: "an operand".into(),
+            found: largest.into(),
+            limit: self.unit.into(),
+        })
+    }
+
+    /// Encrypts each row of `vectors`. A `single` one is not a batch of one.
+    pub fn encrypt(&self, secret: &Secret, vectors: &Matrix, single: bool) -> Result<Request> {
+        self.keys.plan.check(secret.origin.plan, "the secret key")?;
+        let (count, inputs) = vectors.shape();
+        Error::check_count("values in a vector", inputs, self.problem.inputs)?;
+        Error::check_count(
+            "vectors",
+            count,
+            if single {
+                1
+            } else {
+                count.clamp(1, u32::MAX as usize)
+            },
+        )?;
+        self.check_bound(vectors)?;
+        let vectors = parallel::map(vectors.rows(), |vector| {
+            let vector = self
+                .problem
+                .modulus
+                .encode(vector.iter().map(|&x| x.into()))?;
+            Ok(evaluate::encrypt(
+                &*self.packing,
+                &secret.key,
+                &vector,
+                self.circuit().inputs,
+                &mut Generator::fresh(),
+            ))
+        });
+        let vectors = vectors.into_iter().collect::<Result<_>>()?;
+        Ok(Batch {
+            origin: secret.origin,
+            kind: Kind::Request,
+            single,
+            vectors,
+        })
+    }
+
+    /// Transforms as much of `matrix` as fits in `cap` bytes; the rest is transformed at each use.
+    pub fn prepare(&self, matrix: Matrix, cap: usize) -> Result<Prepared<'static>> {
+        Error::check_count("rows", matrix.shape().0, self.problem.outputs)?;
+        Error::check_count("columns", matrix.shape().1, self.problem.inputs)?;
+        self.check_bound(&matrix)?;
+        Ok(Prepared::new(
+            self.keys.plan,
+            &*self.packing,
+            matrix,
+            self.circuit().inputs,
+            cap,
+        )
+        .into_owned())
+    }
+
+    /// Multiplies, and takes the results through the exit to the key holder.
+    pub fn apply(&self, public: &Public, matrix: &Prepared, request: &Request) -> Result<Reply> {
+        self.keys.plan.check(public.origin.plan, "the public key")?;
+        self.keys.plan.check(matrix.plan, "the matrix")?;
+        public.origin.check(request.origin, "the request")?;
+        // Vectors share each reading of the matrix, in groups that bound the memory.
+        let groups = request.vectors.chunks(8);
+        let vectors = groups.flat_map(|group| {
+            parallel::map(
+                evaluate::evaluate(&*self.packing, &public.key, matrix, group),
+                |results| {
+                    evaluate::release(
+                        &*self.packing,
+                        &public.key,
+                        results,
+                        None,
+                        &mut Generator::fresh(),
+                    )
+                },
+            )
+        });
+        Ok(Batch {
+            origin: public.origin,
+            kind: Kind::Reply,
+            single: request.single,
+            vectors: vectors.collect(),
+        })
+    }
+
+    /// Each vector's results, where both operands' bounds are 1.
+    pub fn decrypt(&self, secret: &Secret, reply: &Reply) -> Result<Vec<Vec<f64>>> {
+        self.keys.plan.check(secret.origin.plan, "the secret key")?;
+        secret.origin.check(reply.origin, "the reply")?;
+        Ok(parallel::map(&reply.vectors, |replies| {
+            let opened = parallel::map(replies.iter().enumerate(), |(index, released)| {
+                self.packing.open(&secret.key, released, index)
+            });
+            let results = opened.into_iter().flatten().take(self.problem.outputs);
+            results
+                .map(|result| result / f64::from(self.unit).powi(2))
+                .collect()
+        }))
+    }
+
+    /// The one door for bytes from a peer.
+    pub fn load(&self, bytes: &[u8]) -> Result<Message> {
+        let (circuit, parameters) = (self.circuit(), self.packing.parameters());
+        Reader::whole(bytes, |reader| match self.keys.read_header(reader)? {
+            (Kind::Public, origin) => self
+                .keys
+                .read_public(reader, origin)
+                .map(Box::new)
+                .map(Message::Public),
+            (kind @ Kind::Request, origin) => {
+                read_batch(reader, origin, kind, circuit.inputs, |reader, _| {
+                    Fresh::read(reader, parameters)
+                })
+                .map(Message::Request)
+            }
+            (kind @ Kind::Reply, origin) => {
+                let read = |reader: &mut Reader, reply| {
+                    Released::read(reader, parameters, circuit.results_in(reply))
+                };
+                read_batch(reader, origin, kind, circuit.replies(), read).map(Message::Reply)
+            }
+        })
+    }
+}
+
+/// Nothing is reserved for the claimed count: each ciphertext is allocated once its bytes are there.
+fn read_batch<T>(
+    reader: &mut Reader,
+    origin: Origin,
+    kind: Kind,
+    each: usize,
+    read: impl Fn(&mut Reader, usize) -> Result<T>,
+) -> Result<Batch<T>> {
+    let count = u32::from_le_bytes(reader.array()?);
+    let vectors = (0..count.max(1)).map(|_| (0..each).map(|index| read(reader, index)).collect());
+    Ok(Batch {
+        origin,
+        kind,
+        single: count == 0,
+        vectors: vectors.collect::<Result<_>>()?,
+    })
+}

@@ -1,0 +1,43 @@
+//! Ring-LWE encryption for linear maps with a cleartext operand.
+//!
+//! A ciphertext is a pair `(b, a)` whose *phase* `b + a s` is its message plus noise. Only three
+//! types of ciphertext have a wire form: [`Fresh`], straight from the key holder, and the results of
+//! the two exits, [`PublicKey::forward`] and [`PublicKey::release`]. A computed [`Ciphertext`] has none:
+//!
+//! ```compile_fail,E0599
+//! use packfed_rlwe::{Ciphertext, wire::Wire};
+//! fn send(computed: &Ciphertext, out: &mut Vec<u8>) { computed.write(out) }
+//! ```
+//!
+//! ```
+//! use packfed_rlwe::{Released, wire::Wire};
+//! fn send(released: &Released, out: &mut Vec<u8>) { released.write(out) }
+//! ```
+
+mod approximate;
+mod ciphertext;
+mod double;
+mod error;
+mod exact;
+mod exits;
+#[cfg(feature = "instruments")]
+pub mod instruments;
+mod keys;
+mod limbs;
+pub mod noise;
+mod packing;
+mod parameters;
+mod residues;
+mod switching;
+pub mod wire;
+
+pub use approximate::SlotEncoder;
+pub use ciphertext::{Ciphertext, Fresh};
+pub use error::{Error, Result};
+pub use exact::ExactEncoder;
+pub use exits::{Forwarded, Released};
+pub use keys::{KeyId, PublicKey, SecretKey};
+pub use packing::Packer;
+pub use parameters::{DEGREES, Demand, FLOOD_BITS, Parameters, SECURITY_BITS, Sizes};
+pub use residues::{PlainModulus, Residues};
+pub use switching::Hoisted;
