@@ -64,3 +64,11 @@ def test_each_quantity_is_interpolated_and_within_its_bound(model, name):
     found = (basis.weights(u, SCALE) * at_nodes).sum(axis=0) / SCALE
     np.testing.assert_allclose(found, quantity.of(u + v, labels), atol=4 * SIGMOID_ERROR)
     assert np.abs(at_nodes).max() <= quantity.bound(24)
+
+
+def test_no_machines_rounding_can_change_the_rank_or_move_a_node():
+    """The published intervals have whole widths. A libm errs by far less than this nudge."""
+    for width in range(2, 2 * CAPS[-1] + 1):
+        low, high = -width / 2, width / 2
+        less, more = (sigmoidal(low, high + nudge, SIGMOID_ERROR) for nudge in (-1e-10, 1e-10))
+        np.testing.assert_allclose(less.nodes, more.nodes, atol=1e-8)

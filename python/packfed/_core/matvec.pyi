@@ -2,7 +2,6 @@ from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
-
 from packfed._core.engine import PublicKey, SecretKey
 
 def quantise(values: NDArray[np.float64], bound: float, unit: int) -> NDArray[np.int32] | None: ...

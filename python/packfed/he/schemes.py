@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from packfed.he.rlwe import Rlwe
 from packfed.he.scheme import Scheme
 
-SCHEMES: dict[str, Callable[[str], Scheme]] = {}  # each takes the job's packing
+SCHEMES: dict[str, Callable[[str], Scheme]] = {"rlwe": Rlwe}  # each takes the job's packing
