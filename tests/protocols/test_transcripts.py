@@ -73,7 +73,7 @@ def count_values(message):
 
 
 def assert_equals_its_twin(run, table, **settings):
-    twin = run_jointly(table, scheme=lambda: Twin(MODULUS.value, 1024), **settings)
+    twin = run_jointly(table, scheme=lambda: Twin(MODULUS.value, 256), **settings)
     for party in ROLES:
         assert repr_exactly(run.results[party]) == repr_exactly(twin.results[party])
 
@@ -91,7 +91,7 @@ def test_an_encrypted_run_equals_its_twin_exactly(case):
 
 
 @pytest.mark.parametrize("packing", ["auto", "safe"])
-@pytest.mark.parametrize("rows", [8191, 8192, 8193])
+@pytest.mark.parametrize("rows", [4096, 8191, 8192, 8193])
 def test_so_it_does_around_a_blocks_end(rows, packing):
     table = synthetic("logistic", rows, columns=2)
     assert_equals_its_twin(run_jointly(table, scheme=None, packing=packing), table)

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from packfed.he.blocks import BlockMatrix, Seeds, cut, length, streamed
-from packfed.he.scheme import Integers, Product, Residues, Rowwise, Scheme
+from packfed.he.scheme import IntegerMatrix, Integers, Product, Residues, Rowwise, Scheme
 from packfed.models.arrays import Vector
 from packfed.net import Peer
 
@@ -13,8 +15,13 @@ Shares = list[Residues]  # one for each block
 
 
 class Session:
-    """A run's plans and fresh keys. The partner holds the row-wise key, and each party the key of
-    the product with the other's matrix."""
+    """A run's plans and fresh keys.
+
+    The partner holds the row-wise key, and each party the key of the product with the other's
+    matrix. A table that fills at most half a ciphertext is laid out several times side by side,
+    each copy taking some of the terms. Shares then have that many parts for each row, and the
+    product with as many copies of the matrix adds them up.
+    """
 
     def __init__(
         self,
@@ -30,16 +37,27 @@ class Session:
         """`outputs` counts the rows of this party's matrix and of the other's."""
         self.modulus = scheme.modulus
         self._rowwise = scheme.rowwise(terms)
-        self.product, self._theirs = (scheme.product(count, rows, row_norm) for count in outputs)
-        self.blocks = cut(
-            rows, math.lcm(self._rowwise.block, self.product.block, self._theirs.block)
-        )
+        self._copies = copies = max(1, self._rowwise.block // rows)
+        norm = math.ceil(row_norm * math.sqrt(copies))
+        self._product, self._theirs = (scheme.product(n, copies * rows, norm) for n in outputs)
+        size = math.lcm(self._rowwise.block, self._product.block, self._theirs.block)
+        self._blocks, self._laid_out = cut(rows, size), cut(copies * rows, size)
         self._secret = _send_key(peer.scope("product"), self._theirs)
         if partner:
             self._rowwise_key = _send_key(peer.scope("rowwise"), self._rowwise)
-        self._public = _receive_key(peer.scope("product"), self.product)
+        self._public = _receive_key(peer.scope("product"), self._product)
         if not partner:
             self._rowwise_key = _receive_key(peer.scope("rowwise"), self._rowwise)
+
+    def matrix(self, matrix: IntegerMatrix, memory: int = 0) -> BlockMatrix:
+        """For `open_product`, with up to `memory` bytes of it kept prepared."""
+        laid_out: Any = matrix if self._copies == 1 else np.tile(matrix, self._copies)
+        return BlockMatrix(self._product, laid_out, memory)
+
+    def as_shares(self, values: Integers) -> Shares:
+        """This party's own term of a sum of two vectors."""
+        laid_out = self._lay_out(values[None])[0]
+        return [self.modulus.encode(laid_out[block]) for block in self._laid_out]
 
     def encrypt_rowwise(
         self, peer: Peer, factors: Callable[[slice], Integers], count: int = 1
@@ -47,11 +65,12 @@ class Session:
         """The partner's shares of `count` row-wise products with the same factors of its own."""
         plan, secret, seeds = self._rowwise, self._rowwise_key, Seeds()
 
-        def send(index: int, block: slice) -> None:
-            peer.send("request", plan.encrypt(secret, factors(block), seeds.at(index)))
+        def send(index: int, _: slice) -> None:
+            own = self._lay_out(factors(self._blocks[index]))
+            peer.send("request", plan.encrypt(secret, own, seeds.at(index)))
 
         results: list[Shares] = [[] for _ in range(count)]
-        for _, block in streamed(self.blocks, send):
+        for _, block in streamed(self._laid_out, send):
             for shares in results:
                 reply = peer.receive("reply", plan.reply_size(length(block)))
                 with peer.blamed():
@@ -64,11 +83,12 @@ class Session:
         """The label holder's shares of them. `factors` gives a block's factors for each."""
         plan, seeds = self._rowwise, Seeds()
         results: list[Shares] = [[] for _ in range(count)]
-        for index, block in enumerate(self.blocks):
-            request = peer.receive("request", plan.request_size(terms, length(block)))
+        for index, block in enumerate(self._blocks):
+            size = plan.request_size(-(-terms // self._copies), self._copies * length(block))
+            request = peer.receive("request", size)
             for number, (shares, own) in enumerate(zip(results, factors(block), strict=True)):
                 with peer.blamed():
-                    product = plan.multiply(request, own)
+                    product = plan.multiply(request, self._lay_out(own))
                 reply, share = plan.share(self._rowwise_key, product, seeds.at(index, number))
                 peer.send("reply", reply)
                 shares.append(share)
@@ -82,17 +102,17 @@ class Session:
             peer.send("request", self._theirs.encrypt(self._secret, shares[index], seeds.at(index)))
 
         product: Any = None
-        for _, block in streamed(self.blocks, send):
-            request = peer.receive("request", self.product.request_size(length(block)))
+        for _, block in streamed(self._laid_out, send):
+            request = peer.receive("request", self._product.request_size(length(block)))
             with peer.blamed():
                 part = matrix.times(block, request)
             if product is None:
                 product = part
             else:
                 product += part
-        reply, result = self.product.share(self._public, product, seeds.at("mask"))
+        reply, result = self._product.share(self._public, product, seeds.at("mask"))
         peer.send("reply", reply)
-        for block, share in zip(self.blocks, shares, strict=True):
+        for block, share in zip(self._laid_out, shares, strict=True):
             result += share.times(matrix.clear(block))
 
         reply = peer.receive("reply", self._theirs.reply_size)
@@ -106,6 +126,12 @@ class Session:
 
     def open_total(self, peer: Peer, name: str, shares: Shares) -> float:
         return float(self._open(peer, name, _total(shares))[0])
+
+    def _lay_out(self, factors: Integers) -> Integers:
+        if self._copies == 1:
+            return factors
+        padded = np.pad(factors, [(0, -len(factors) % self._copies), (0, 0)])
+        return padded.reshape(-1, self._copies * factors.shape[1])
 
     def _open(self, peer: Peer, name: str, own: Residues) -> Vector:
         data = peer.receive(name, len(bytes(own)))

@@ -73,7 +73,7 @@ def _moments_as_label_holder(
     multipliers = [partial(multiplier, j) for j in range(size)]
     shared, worth = share_quantity(peer, side, scores, quantity, multipliers)
     HESSIAN_ROWS.report(side.audit, (size + partner_size) * size)
-    matrix = BlockMatrix(side.session.product, columns)
+    matrix = side.session.matrix(columns)
     own = np.array([_means(peer, side, matrix, shares) for shares in shared])
     for _ in range(partner_size):  # these open nothing new here
         _means(peer, side, matrix, shared[0])
@@ -91,10 +91,10 @@ def _moments_as_label_holder(
 def _moments_as_partner(
     peer: Peer, side: Side, scores: Scores, holder_size: int, quantity: Quantity
 ) -> None:
-    columns, size, plan = side.design.columns, side.design.size, side.session.product
+    columns, size = side.design.columns, side.design.size
     shared, _ = share_quantity(peer, side, scores, quantity, [lambda _: np.empty(0)] * holder_size)
     HESSIAN_ROWS.report(side.audit, (holder_size + size) * size)
-    matrix = BlockMatrix(plan, columns)
+    matrix = side.session.matrix(columns)
     found = [_means(peer, side, matrix, shares) for shares in shared]
     for column in columns:
         # Each pair is scaled to the columns' own bound, by a norm that stays here.
@@ -103,7 +103,7 @@ def _moments_as_partner(
         pairs = np.empty_like(columns)
         for pair, other, norm in zip(pairs, columns, norms, strict=True):
             pair[:] = np.rint(other * factor * (side.design.unit / norm))
-        found.append(_means(peer, side, BlockMatrix(plan, pairs), shared[0]) * norms)
+        found.append(_means(peer, side, side.session.matrix(pairs), shared[0]) * norms)
     HESSIAN.report(side.audit, (holder_size + size) * size)
     peer.send_array(HESSIAN.name, np.array(found))
 

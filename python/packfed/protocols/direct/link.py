@@ -129,8 +129,7 @@ def share_residual(peer: Peer, side: Side, scores: Scores) -> tuple[Shares, floa
     """Shares of the weighted residual, what 1 in them is worth, and the step it is rounded to."""
     if not side.link.binary and not side.weighted:  # u and v - y are shares of it already
         worth = scores.reach / side.unit(side.design.unit) ** 2
-        encode = side.session.modulus.encode
-        return [encode(_rounded(scores.own[b] / worth)) for b in side.session.blocks], worth, worth
+        return side.session.as_shares(_rounded(scores.own / worth)), worth, worth
     weights = side.outcome.weights if side.outcome else np.empty(0)
     [shares], worth = share_quantity(peer, side, scores, side.link.residual, [lambda b: weights[b]])
     return shares, worth, worth * side.unit(side.design.unit)

@@ -194,7 +194,7 @@ def _minimise(
     search = Search(design, design.size + other_size, 1 / side.link.largest_curvature, most)
     for saved in passes:
         saved.apply(search)
-    matrix = BlockMatrix(side.session.product, design.columns, PREPARED_BYTES)
+    matrix = side.session.matrix(design.columns, PREPARED_BYTES)
     while not search.stop:
         number = len(passes) + 1
         numbered = replace(side, audit=_numbered(side.audit, number))
