@@ -1,4 +1,4 @@
-"""`packfed.he.MatVec` under every RLWE packing, against NumPy."""
+"""`packfed.he.MatVec` under every packing, against NumPy."""
 
 import os
 import pickle
@@ -13,6 +13,7 @@ from packfed.he import MatVec
 N = 8192
 EXACT = ["auto", "safe", "cheetah"]
 PACKINGS = [*EXACT, "packvfl", "gala", "naive", "column"]
+EVERY = [*PACKINGS, "paillier", "genibatch"]  # test_paillier.py has those two at smaller shapes
 
 
 def product(plan, matrix, vector, **options):
@@ -92,7 +93,7 @@ def test_exact_packings_agree_to_the_last_bit(shape):
     assert all(np.array_equal(first, other) for other in others)
 
 
-@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("packing", EVERY)
 @pytest.mark.parametrize("memory_limit", [0, 2**30])
 def test_several_vectors_at_once(packing, memory_limit):
     matrix, vectors = operands((9, 30))[0], operands((30, 11))[0]
@@ -131,7 +132,7 @@ def test_any_type_or_stride_gives_the_result_of_float64(convert):
     assert np.array_equal(found, product(plan, matrix, vector))
 
 
-@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("packing", EVERY)
 def test_bad_operands_are_named(packing):
     plan = MatVec((2, 3), packing, vector_bound=5)
     secret, _ = plan.keygen()

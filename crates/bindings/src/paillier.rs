@@ -18,7 +18,6 @@ fn translate(error: Error) -> PyErr {
 }
 
 fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
-    Kernel::chosen().map_err(|error| raise(Fault::Caller, error))?;
     compute(py, work)?.map_err(translate)
 }
 
@@ -213,7 +212,14 @@ impl Ciphertexts {
     }
 }
 
+/// The kernels that this processor runs, slowest first.
+#[pyfunction]
+fn kernels() -> Vec<&'static str> {
+    Kernel::available().into_iter().map(Kernel::name).collect()
+}
+
 pub fn fill(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(kernels, module)?)?;
     module.add("KEY_BITS", paillier::KEY_BITS)?;
     module.add("MASK_MARGIN", paillier::MASK_MARGIN)?;
     module.add_class::<Integers>()?;

@@ -2,7 +2,8 @@
 
 use crate::arrays::Integers;
 use crate::threads::try_compute;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use packfed_rlwe::wire::{Reader, Wire};
 use packfed_rlwe::{self as rlwe, Error, PlainModulus};
 use pyo3::prelude::*;
@@ -28,6 +29,19 @@ impl Modulus {
             self.0
                 .encode(values.iter().map(|&x| x.into()))
                 .map(Residues)
+        })
+    }
+
+    /// As `encode`, from a low and a high word for each value.
+    fn encode_wide(&self, py: Python<'_>, words: PyReadonlyArray2<'_, u64>) -> PyResult<Residues> {
+        let words = words.as_array();
+        try_compute(py, || {
+            Error::check_count("words in a value", words.ncols(), 2)?;
+            let values = words
+                .rows()
+                .into_iter()
+                .map(|row| i128::from(row[1] as i64) << 64 | i128::from(row[0]));
+            self.0.encode(values).map(Residues)
         })
     }
 
@@ -59,6 +73,13 @@ impl Residues {
 
     fn __add__(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
         try_compute(py, || self.0.plus(&other.0).map(Self))
+    }
+
+    /// A low and a high word for each value in `[0, t)`.
+    fn words<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<u64>> {
+        let values = self.0.values();
+        Array2::from_shape_fn((values.len(), 2), |(i, j)| (values[i] >> (64 * j)) as u64)
+            .into_pyarray(py)
     }
 
     fn total(&self) -> Self {

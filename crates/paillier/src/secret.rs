@@ -72,11 +72,8 @@ impl SecretKey {
         if !KEY_BITS.contains(&bits) {
             return Err(Error::KeySize(bits));
         }
-        require(
-            p.bits() == bits / 2 && q.bits() == bits / 2,
-            "p and q must be equally long",
-        )?;
-        let (p, q) = (p.resized(bits / 2), q.resized(bits / 2));
+        let halves = p.width() == bits / 2 && q.width() == bits / 2;
+        require(halves, "p and q must be equally long")?;
         let prime = |x: &Natural| is_prime(Flavor::Any, x.inner());
         require(prime(&p) && prime(&q), "p and q must be prime")?;
         Self::on(Kernel::of(packfed_ring::Kernel::best()), p, q)

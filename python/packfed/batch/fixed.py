@@ -92,16 +92,21 @@ def show(number: Fraction) -> str:
     return f"{float(number):.10g}" if abs(exponent) < 1000 else f"about 2^{exponent}"
 
 
-def to_core(values: Fixed, limit: int) -> paillier.Integers:
+def to_words(values: Fixed, limit: int) -> NDArray[np.uint64]:
+    """A row of two's complement words for each value, least significant first."""
     bits, flat = limit.bit_length(), values.reshape(-1, 1)
     if bits < 64 or values.dtype != object:
-        return paillier.Integers(flat.astype(np.int64, copy=False).view(np.uint64), bits)
+        return flat.astype(np.int64, copy=False).view(np.uint64)
     shifts = np.arange(0, bits + 1, 64).astype(object)
-    return paillier.Integers(((flat >> shifts) % (1 << 64)).astype(np.uint64), bits)
+    words: NDArray[np.uint64] = ((flat >> shifts) % (1 << 64)).astype(np.uint64)
+    return words
 
 
-def from_core(integers: paillier.Integers) -> Fixed:
-    words = integers.words()
+def to_core(values: Fixed, limit: int) -> paillier.Integers:
+    return paillier.Integers(to_words(values, limit), limit.bit_length())
+
+
+def from_words(words: NDArray[np.uint64]) -> Fixed:
     values: Fixed = words[:, -1].view(np.int64)
     for lower in words.T[-2::-1]:
         values = (values.astype(object) << 64) + lower.astype(object)

@@ -8,6 +8,7 @@ from packfed._core import paillier
 from packfed.errors import InputError, MalformedError
 
 _MAGIC = b"PFP\x01"
+DEFAULT_BITS, DEFAULT_STRENGTH = 2048, 112  # the strength is NIST SP 800-57's, in bits
 
 
 def little_endian(what: str, number: int, size: int | None = None) -> bytes:
@@ -84,7 +85,7 @@ class SecretKey:
         return p, q
 
 
-def keygen(bits: int = 2048) -> tuple[SecretKey, PublicKey]:
+def keygen(bits: int = DEFAULT_BITS) -> tuple[SecretKey, PublicKey]:
     """A fresh key pair: 2048 bits for 112-bit strength, or 3072 for 128."""
     check_size(bits)
     secret = SecretKey.__new__(SecretKey)

@@ -103,6 +103,8 @@ class Result:
         port, runs = self._port, self._runs + other._runs
         if (port.digest, port.name) != (other._port.digest, other._port.name):
             raise InputError("only results of the same program and output can be added")
+        if self._key != other._key:
+            raise MalformedError(f"two runs of {port.name} are encrypted under different keys")
         room = port.node.detail if port.node.operation == "runs" else 1
         if runs > room:
             raise InputError(

@@ -11,7 +11,14 @@ from packfed.batch import fixed, reserve
 from packfed.batch.cleartext import Cleartexts, encode
 from packfed.batch.explain import describe, explain
 from packfed.batch.graph import Array, Node, ordered
-from packfed.batch.keys import PublicKey, SecretKey, check_size, little_endian, public_size
+from packfed.batch.keys import (
+    DEFAULT_BITS,
+    PublicKey,
+    SecretKey,
+    check_size,
+    little_endian,
+    public_size,
+)
 from packfed.batch.lowering import REWRITES
 from packfed.batch.messages import HEADER, MAGIC, Message, Port, Result
 from packfed.batch.operators import Run
@@ -23,7 +30,7 @@ Packing = Literal["densest", "rows", "none"]
 def compile(
     outputs: Array | Mapping[str, Array],
     *,
-    key_bits: int = 2048,
+    key_bits: int = DEFAULT_BITS,
     packing: Packing = "densest",
     rewrites: Collection[str] = REWRITES,
 ) -> "Program":
@@ -83,7 +90,7 @@ def _digest(nodes: Sequence[Node], outputs: Mapping[Node, str], plan: reserve.Pl
         facts.append(hex(node.limit))
         if node.operation in ("constant", "take"):
             limit = node.limit if node.operation == "constant" else 1 << 62
-            words = fixed.to_core(node.detail, limit).words().astype("<u8")
+            words = fixed.to_words(node.detail, limit).astype("<u8")
             facts.append(hashlib.sha256(words.tobytes()).digest())
         elif node.operation != "input":
             facts.append(node.detail)
@@ -212,7 +219,9 @@ class Program:
         if reply.key != key.public:
             raise MalformedError("the reply is encrypted under another key")
         layout = self._plan.replies[reply.name].slots, self._plan.width
-        values = reply._port.open(fixed.from_core(key._core.decrypt(layout, reply._ciphertexts)))
+        values = reply._port.open(
+            fixed.from_words(key._core.decrypt(layout, reply._ciphertexts).words())
+        )
         if exact:
             return values.astype(object)
         return fixed.to_floats(values, reply._port.node.fraction_bits)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from packfed._core import matvec as rlwe
 from packfed.errors import InputError
+from packfed.he import paillier, paillier_matvec
 
 _Floats = NDArray[np.float64]
 _Integers = NDArray[np.int32]
@@ -40,6 +41,7 @@ class Backend(Protocol):
 # Each makes a plan from the shape, the packing's name, and the bounds that tell plans apart.
 BACKENDS: dict[str, Callable[[tuple[int, int], str, tuple[float, float]], Backend]] = {
     **dict.fromkeys(rlwe.packings(), rlwe.Plan),
+    **dict.fromkeys(paillier.PACKINGS, paillier_matvec.Plan),
 }
 
 
