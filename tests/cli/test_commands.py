@@ -59,6 +59,16 @@ def test_check_shows_columns_needs_lowered_limits_and_disclosures(run, desk):
     assert {"Each party learns", "bank learns", "telco learns"} <= set(lines)
 
 
+def test_check_says_that_paillier_is_slow_and_weaker(run, desk):
+    job = desk.folder / "job.toml"
+    assert "Paillier" not in run(f"check {BANK}")[1]
+    job.write_text(job.read_text().replace("[job]", '[job]\nscheme = "paillier"'))
+    status, out, _ = run(f"check {BANK}")
+    assert status == 0
+    assert "Paillier is slow" in out
+    assert "2048-bit keys have 112-bit strength" in out
+
+
 def test_check_refuses_a_table_that_no_partner_could_make_enough(run, desk):
     desk.save("bank.csv", desk.tables["bank"][:60])
     status, _, err = run(f"check {BANK}")

@@ -20,6 +20,7 @@ from packfed.batch import fixed
 from packfed.batch.keys import DEFAULT_BITS, public_size
 from packfed.batch.program import Packing
 from packfed.errors import MalformedError
+from packfed.he.rlwe import MODULUS_BITS
 from packfed.he.scheme import IntegerMatrix, Integers
 
 PACKINGS: dict[str, Packing] = {"paillier": "none", "genibatch": "densest"}
@@ -42,7 +43,7 @@ class _Sharing:
         mask = _whole(batch.clear, "mask", total.shape, 2 ** (self._mask_bits - 1))
         self.program = batch.compile({"total": total, "masked": total + mask}, packing=packing)
 
-    def term(self, request: bytes, factors: IntegerMatrix) -> batch.Result:
+    def term(self, request: bytes, factors: fixed.Fixed) -> batch.Result:
         theirs = self.program.load(request)
         return self.program.run(theirs.key, "total", theirs=theirs, own=factors)
 
@@ -74,7 +75,7 @@ class _Keys:
 class _Rowwise(_Keys):
     """Each term is a run of its own, so that a reply is the same however many there are."""
 
-    block = _BLOCK
+    block = 1  # the cost is by the row, so a short table gains nothing from filling a block
 
     def __init__(self, modulus: Modulus, terms: int, packing: Packing) -> None:
         @cache
@@ -151,7 +152,7 @@ class _Product(_Keys):
 class Paillier:
     def __init__(self, packing: str) -> None:
         self._packing = PACKINGS["genibatch" if packing == "auto" else packing]
-        self.modulus = Modulus(71)
+        self.modulus = Modulus(MODULUS_BITS)  # the same, so that both schemes give one model
 
     def rowwise(self, terms: int) -> _Rowwise:
         return _Rowwise(self.modulus, terms, self._packing)

@@ -151,9 +151,8 @@ class Plan:
             raise MalformedError("the bytes are no key, request or reply")
         body, size = data[_HEADER.size :], self._sizes[kind]
         if len(body) != count * size:
-            raise MalformedError(
-                f"the bytes are {'cut short' if len(body) < count * size else 'too many'}"
-            )
+            fault = "cut short" if len(body) < count * size else "too many"
+            raise MalformedError(f"the bytes are {fault}")
         if kind == _KEY:
             return PublicKey(digest, batch.PublicKey.from_bytes(body))
         messages = [self._program.load(body[at : at + size]) for at in range(0, len(body), size)]

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from packfed.he.paillier import Paillier
 from packfed.he.rlwe import Rlwe
 from packfed.he.scheme import Scheme
 
-SCHEMES: dict[str, Callable[[str], Scheme]] = {"rlwe": Rlwe}  # each takes the job's packing
+# Each takes the job's packing.
+SCHEMES: dict[str, Callable[[str], Scheme]] = {"rlwe": Rlwe, "paillier": Paillier}

@@ -22,7 +22,7 @@ PROTOCOLS = {
     "direct": Support(
         "vertical",
         ("linear", "logistic"),
-        {"rlwe": ("auto", "safe")},
+        {"rlwe": ("auto", "safe"), "paillier": ("auto", "genibatch", "paillier")},
         standard_errors=(False, True, "robust"),
     ),
 }

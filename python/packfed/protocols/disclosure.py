@@ -147,6 +147,15 @@ DECLARATIONS = {
     )
 }
 
+_SCHEME_CAVEATS = {
+    "paillier": (
+        "Paillier's 2048-bit keys have 112-bit strength, and a quantum computer would break them. "
+        "The default scheme, rlwe, has 128-bit strength and no known quantum break.",
+        "Paillier is slow: expect minutes for a few thousand rows, and hours for a large table. "
+        "Use rlwe unless a rule requires Paillier.",
+    )
+}
+
 
 def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
     """What training, or predicting, with these settings may disclose."""
@@ -158,4 +167,5 @@ def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
     }
     whole = DECLARATIONS[settings.protocol]
     disclosures = tuple(disclosure for disclosure in whole.disclosures if runs[disclosure.stage])
-    return Declaration(disclosures, whole.must_not_collude, whole.caveats)
+    of_scheme = () if predicting else _SCHEME_CAVEATS.get(settings.scheme, ())
+    return Declaration(disclosures, whole.must_not_collude, whole.caveats + of_scheme)

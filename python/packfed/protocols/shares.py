@@ -89,7 +89,7 @@ class Session:
             for number, (shares, own) in enumerate(zip(results, factors(block), strict=True)):
                 with peer.blamed():
                     product = plan.multiply(request, self._lay_out(own))
-                reply, share = plan.share(self._rowwise_key, product, seeds.at(index, number))
+                    reply, share = plan.share(self._rowwise_key, product, seeds.at(index, number))
                 peer.send("reply", reply)
                 shares.append(share)
         return results
@@ -106,11 +106,12 @@ class Session:
             request = peer.receive("request", self._product.request_size(length(block)))
             with peer.blamed():
                 part = matrix.times(block, request)
-            if product is None:
-                product = part
-            else:
-                product += part
-        reply, result = self._product.share(self._public, product, seeds.at("mask"))
+                if product is None:
+                    product = part
+                else:
+                    product += part
+        with peer.blamed():  # a request may turn out to be under another key
+            reply, result = self._product.share(self._public, product, seeds.at("mask"))
         peer.send("reply", reply)
         for block, share in zip(self._laid_out, shares, strict=True):
             result += share.times(matrix.clear(block))
