@@ -41,7 +41,8 @@ class Call:
             raise InputError(f"--wait is {self.wait!r}", "give a number of seconds, 0 or more")
 
     def site(self, party: str) -> Site:
-        self.job.party(party)
+        if party not in self.job.parties:  # Its other faults wait until the peers can be told.
+            self.job.party(party)
         if self.key is None:
             raise InputError(
                 f"running as {party} needs its key",

@@ -16,4 +16,6 @@ def in_kind(scores: pl.DataFrame, source: Any) -> Any:
         name: source[name].array if name in ids and name in source else scores[name].to_numpy()
         for name in scores.columns
     }
-    return pandas.DataFrame(columns, index=source.index)
+    # pandas cannot merge on a name that is both a column's and an index level's.
+    names = [None if name in columns else name for name in source.index.names]
+    return pandas.DataFrame(columns, index=source.index.set_names(names))

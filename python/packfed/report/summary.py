@@ -26,7 +26,7 @@ def summarise(runs: Sequence[dict[str, Any]]) -> list[str]:
 def comparison(rows: int, models: Mapping[str, dict[str, Any]]) -> list[str]:
     """A table of several models' metrics on the same held-out rows."""
     measures = measures_in(next(iter(models.values())))
-    table = [[f"on {rows:,} held-out rows", *(measure.title for measure in measures)]]
+    table = [[f"held-out rows: {rows:,}", *(measure.title for measure in measures)]]
     for name, metrics in models.items():
         table.append([f"  {name}", *(number(metrics[measure.key]) for measure in measures)])
     return aligned(table)

@@ -130,7 +130,7 @@ def _fit(
     else:
         fit = direct.train_as_partner(peer, matrix, *terms, **hooks)
     if not joint:
-        warning = f"{session.job.partners[0]} has no usable column, so it adds nothing to the model"
+        warning = "the partner has no usable column, so it adds nothing to the model"
         session.journal.tell(warnings=[warning])
     return fit
 

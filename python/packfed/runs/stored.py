@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from packfed import files
 from packfed.errors import InputError
+from packfed.net.records import printable
 
 RunId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
@@ -35,4 +36,4 @@ def decode(kind: type[S], data: bytes, path: Path) -> S:
             )
     place = ".".join(map(str, faults[0]["loc"]))
     cause = faults[0]["msg"].removeprefix("Value error, ")
-    raise files.damaged(path, (f"{place}: {cause}" if place else cause)[:200])
+    raise files.damaged(path, printable(f"{place}: {cause}" if place else cause, 200))

@@ -18,6 +18,7 @@ from packfed.tables.sheet import counted, quote
 Positions = NDArray[np.int64]
 
 _MATCHING = "matching ids"
+_ROWS_FOR_HINTS = 20  # In a smaller batch, few matches say little about how ids are spelt.
 _LIKELY_CAUSES = (
     "ids are compared as text: check that both parties name the same kind of id, and look for "
     "lost leading zeros, a prefix, upper and lower case, or numbers saved as floats"
@@ -121,7 +122,8 @@ def report_scoring(session: Session, shared: Shared, share_in_training: float) -
             f"only {joint / rows:.0%} of the rows were scored jointly, against "
             f"{share_in_training:.0%} matched in training"
         )
-        session.journal.tell(warnings=[warning, *session.table.ids.hints()])
+        hints = session.table.ids.hints() if rows >= _ROWS_FOR_HINTS else []
+        session.journal.tell(warnings=[warning, *hints])
 
 
 def _match(session: Session, offered: pl.Series) -> Match:
