@@ -1,9 +1,9 @@
 //! The evaluator that runs every packing's circuit.
 
+use crate::Matrix;
 use crate::circuit::{Circuit, Packing};
 use crate::message::PlanId;
-use crate::{Matrix, parallel};
-use packfed_ring::{Generator, Panel, Poly};
+use packfed_ring::{Generator, Panel, Poly, parallel};
 use packfed_rlwe::{Ciphertext, Fresh, PublicKey, Released, Residues, SecretKey};
 use std::ops::Range;
 
@@ -194,11 +194,15 @@ fn mapped(
     }
     let public = public.expect("a circuit that hoists is given the key");
     packing.before_hoisting(&mut input);
-    let digits = public.hoist(input.clone());
-    parallel::map(&powers[hoisted], |&power| match power {
-        1 => input.clone().raised(packing.parameters().full()),
-        _ => public.map_hoisted(&digits, power),
-    })
+    let (full, identity) = (packing.parameters().full(), hoisted.start == 0);
+    let mut images: Vec<_> = identity
+        .then(|| input.raised_copy(full))
+        .into_iter()
+        .collect();
+    images.resize_with(hoisted.len(), || Ciphertext::zero(full));
+    let first = usize::from(identity);
+    public.add_images(&mut images[first..], input, &powers[hoisted][first..]);
+    images
 }
 
 /// The sums in `band`, which starts on a tile's edge, for each of the `requests`.
@@ -240,14 +244,16 @@ pub fn sums(
                         .iter_mut()
                         .flat_map(|sums| sums.take(rows.len()))
                         .collect();
-                    jobs.extend(Ciphertext::panel_jobs(outputs, panels, &inputs));
+                    jobs.push((outputs, panels));
                 }
                 None => fused.extend(
                     rows.map(|sum| (sum, rest.iter_mut().filter_map(Iterator::next).collect())),
                 ),
             }
         }
-        parallel::map(jobs, |job| job());
+        parallel::map(jobs, |(outputs, panels)| {
+            Ciphertext::add_panel_products(outputs, panels, &inputs)
+        });
         parallel::map(fused, |(sum, outputs)| {
             let entries = matrix
                 .matrix

@@ -14,7 +14,6 @@ mod matrix;
 mod matvec;
 mod message;
 mod packings;
-mod parallel;
 mod planner;
 mod product;
 mod rowwise;

@@ -4,8 +4,8 @@ use crate::circuit::{Circuit, Layout, Packing, Problem};
 use crate::evaluate::{self, Prepared};
 use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret};
 use crate::packings::{self, Family};
-use crate::{Error, Matrix, Result, parallel, planner, slots};
-use packfed_ring::Generator;
+use crate::{Error, Matrix, Result, planner, slots};
+use packfed_ring::{Generator, parallel};
 use packfed_rlwe::wire::{Reader, Wire};
 use packfed_rlwe::{Fresh, PlainModulus, Released, Sizes};
 

@@ -5,8 +5,8 @@ use crate::coefficients::BlockPacking;
 use crate::evaluate::{self, Prepared};
 use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret, malformed};
 use crate::packings::{self, Family};
-use crate::{Error, Matrix, Result, parallel, planner};
-use packfed_ring::{Generator, Seed};
+use crate::{Error, Matrix, Result, planner};
+use packfed_ring::{Generator, Seed, parallel};
 use packfed_rlwe::wire::Wire;
 use packfed_rlwe::{Ciphertext, Fresh, PlainModulus, Released, Residues};
 

@@ -1,8 +1,8 @@
 //! `sum_k F[k, i] * [[C[k, i]]]` modulo `t` for each row `i`, in slots, left as additive shares.
 
 use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret, malformed};
-use crate::{Error, Result, parallel};
-use packfed_ring::{Generator, Seed};
+use crate::{Error, Result};
+use packfed_ring::{Generator, Seed, parallel};
 use packfed_rlwe::wire::{Reader, Wire};
 use packfed_rlwe::{
     Ciphertext, DEGREES, Demand, ExactEncoder, Fresh, Parameters, PlainModulus, Released, Residues,

@@ -274,7 +274,8 @@ impl<P: Placement> Packing for SlotPacking<P> {
         let mut sum = sum.raised(self.parameters.full());
         if let Fold::Eager { .. } = self.layout.fold {
             for &power in &self.circuit.folding {
-                sum += &public.map(sum.clone(), power);
+                let copy = sum.clone();
+                public.add_image(&mut sum, copy, power);
             }
         }
         sum
@@ -290,7 +291,7 @@ impl<P: Placement> Packing for SlotPacking<P> {
         match (right, self.layout.fold) {
             (None, _) => {}
             (Some(right), Fold::Lazy { .. }) => {
-                left += &public.map(right, self.circuit.folding[level as usize])
+                public.add_image(&mut left, right, self.circuit.folding[level as usize])
             }
             (Some(right), Fold::Eager { .. }) => {
                 left.add_products(&[(&right, &self.shifts[level as usize])])

@@ -15,10 +15,6 @@ fn reverse_bits(index: usize, degree: usize) -> usize {
     index.reverse_bits() >> (usize::BITS - degree.ilog2())
 }
 
-fn transpose_tile(index: usize) -> usize {
-    index / TILE * TILE + index % 8 * 8 + index / 8 % 8
-}
-
 impl Ntt {
     /// The transform of `degree` values: a power of two, at least 512.
     pub fn new(modulus: Modulus, degree: usize) -> Self {
@@ -70,13 +66,14 @@ impl Ntt {
 
     /// The power of [`Modulus::root_of_unity`] at which evaluation `index` is taken.
     pub fn exponent(degree: usize, index: usize) -> usize {
-        2 * reverse_bits(transpose_tile(index), degree) + 1
+        2 * reverse_bits(index, degree) + 1
     }
 }
 
-/// The map `X -> X^power`, which permutes evaluations.
+/// The map `X -> X^power`, which permutes evaluations. In bit-reversed order it maps each aligned
+/// run of `2^k` onto another, so a register of the image is a shuffle of one register.
 pub struct Automorphism {
-    sources: Vec<u16>,
+    pub(crate) sources: Vec<u16>,
 }
 
 impl Automorphism {
@@ -85,7 +82,7 @@ impl Automorphism {
         assert!(power % 2 == 1 && degree <= 1 << u16::BITS);
         let source = |index| {
             let exponent = Ntt::exponent(degree, index) * power % (2 * degree);
-            transpose_tile(reverse_bits(exponent / 2, degree)) as u16
+            reverse_bits(exponent / 2, degree) as u16
         };
         Self {
             sources: (0..degree).map(source).collect(),

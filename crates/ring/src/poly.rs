@@ -1,7 +1,7 @@
 //! Polynomials in residue form. Whether one holds coefficients or evaluations is part of its type.
 
 use crate::words::Words;
-use crate::{Automorphism, Generator, Modulus, Ring, bits};
+use crate::{Automorphism, Generator, Modulus, Ntt, Ring, bits};
 use std::marker::PhantomData;
 use std::ops::{AddAssign, SubAssign};
 use zeroize::Zeroize;
@@ -75,7 +75,7 @@ impl<Form> Poly<Form> {
     pub fn times_last_prime(&self, ring: &Ring) -> Self {
         let count = self.ring.moduli().len();
         assert!(ring.moduli().len() == count + 1 && self.ring == ring.prefix(count));
-        let last = ring.transforms()[count].modulus().value();
+        let last = ring.last_prime().value();
         Self::from_rows(ring, |index, modulus, row| {
             if index < count {
                 modulus.combine(row, 0, 0, &[(self.row(index), last % modulus.value())]);
@@ -139,7 +139,7 @@ impl Poly<Coefficients> {
     /// The nearest polynomial to the quotient by the last prime, in the ring without that prime.
     pub fn divide_by_last_prime(mut self) -> Self {
         let (degree, count) = (self.ring.degree(), self.ring.moduli().len() - 1);
-        let last = self.ring.transforms()[count].modulus();
+        let last = self.ring.last_prime();
         let mut raised = Words::zeros(degree);
         last.raise_centred(&mut raised, self.row(count));
         self.ring = self.ring.prefix(count);
@@ -152,14 +152,16 @@ impl Poly<Coefficients> {
         self
     }
 
-    /// The centred residues modulo prime number `index`, as a polynomial of `ring`.
-    pub fn digit(&self, index: usize, ring: &Ring) -> Self {
-        let source = self.ring.transforms()[index].modulus();
-        let mut raised = Words::zeros(self.ring.degree());
-        source.raise_centred(&mut raised, self.row(index));
-        Self::from_rows(ring, |_, modulus, row| {
-            modulus.combine(row, 0, modulus.neg(source.value() / 2), &[(&raised, 1)]);
-        })
+    /// Writes the evaluations, under `ntt`, of the centred residues modulo prime number `index`.
+    pub fn digit(&self, index: usize, ntt: &Ntt, out: &mut [u64]) {
+        let (source, modulus) = (self.ring.transforms()[index].modulus(), ntt.modulus());
+        if source.value() / 2 < modulus.value() {
+            modulus.lift_centred(out, self.row(index), source);
+        } else {
+            source.raise_centred(out, self.row(index));
+            modulus.combine(out, 1, modulus.neg(source.value() / 2), &[]);
+        }
+        ntt.forward(out);
     }
 
     /// The coefficients at `indices` over `q`, modulo 1, in units of 2^-128. Each falls short by

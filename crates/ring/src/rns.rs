@@ -55,6 +55,11 @@ impl Ring {
         self.transforms.iter().map(|transform| transform.modulus())
     }
 
+    /// The last prime.
+    pub fn last_prime(&self) -> Modulus {
+        self.moduli().last().expect("a ring has primes")
+    }
+
     /// The ring of the first `count` primes.
     pub fn prefix(&self, count: usize) -> Self {
         Self {

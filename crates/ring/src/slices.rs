@@ -1,8 +1,9 @@
 //! Arithmetic on slices of residues modulo one prime. None of it branches on a residue.
 
-use crate::Modulus;
-use crate::kernel::products::{AddProducts, Combine, PanelProduct, STRIP};
+pub use crate::kernel::products::MOST_TERMS;
+use crate::kernel::products::{AddProducts, Combine, MappedProducts, PanelProduct, STRIP};
 use crate::words::Words;
+use crate::{Automorphism, Modulus};
 
 /// `x` brought from `[-q, q)` into `[0, q)`.
 #[inline(always)]
@@ -39,9 +40,17 @@ impl Modulus {
 
     /// `out = x + (q - 1) / 2`. As integers, that is the centred `x` raised by `(q - 1) / 2`, which
     /// is how [`Self::combine`] carries centred values to another modulus.
-    pub fn raise_centred(self, out: &mut [u64], x: &[u64]) {
+    pub(crate) fn raise_centred(self, out: &mut [u64], x: &[u64]) {
         let shift = self.value().div_ceil(2) as i64;
         self.update(out, x, move |_, x| x as i64 - shift);
+    }
+
+    /// `out = x`, for centred residues `x` of a `source` below `2q`.
+    pub(crate) fn lift_centred(self, out: &mut [u64], x: &[u64], source: Self) {
+        let p = source.value() as i64;
+        self.update(out, x, move |_, x| {
+            x as i64 - (p & ((p / 2 - x as i64) >> 63))
+        });
     }
 
     /// `out = x`, for `|x| < q`.
@@ -73,7 +82,7 @@ impl Modulus {
         }
     }
 
-    /// `out = out * factor + offset + sum of x * c`, over at most seven terms.
+    /// `out = out * factor + offset + sum of x * c`, over at most [`MOST_TERMS`].
     ///
     /// The scalars are residues. `out` and each `x` may hold any integers below 2^50, and their
     /// length is a multiple of 32.
@@ -95,6 +104,26 @@ impl Modulus {
         self.kernel.run(AddProducts {
             modulus: self.value(),
             out,
+            terms,
+        });
+    }
+
+    /// The inner loop of key switching: `outputs += sum of image(x) * pair`, over at most
+    /// [`MOST_TERMS`], and `outputs[0] += image(first) * factor`.
+    pub fn add_mapped_products(
+        self,
+        outputs: [&mut [u64]; 2],
+        map: &Automorphism,
+        first: (&[u64], u64),
+        terms: &[(&[u64], [&[u64]; 2])],
+    ) {
+        let sources = &map.sources;
+        assert!(outputs.iter().all(|out| out.len() == sources.len()));
+        self.kernel.run(MappedProducts {
+            modulus: self.value(),
+            sources,
+            outputs,
+            first,
             terms,
         });
     }

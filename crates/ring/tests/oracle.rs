@@ -114,6 +114,35 @@ fn sums_of_products_equal_big_integers() {
 }
 
 #[test]
+fn mapped_products_equal_products_of_images() {
+    for (modulus, power) in
+        moduli().flat_map(|modulus| [3, 5, 513, 1023].map(|power| (modulus, power)))
+    {
+        let (q, all) = (modulus.value(), patterns(modulus, 512));
+        let source = |i| {
+            (0..512)
+                .find(|&j| Ntt::exponent(512, j) == Ntt::exponent(512, i) * power % 1024)
+                .unwrap()
+        };
+        for (x, y) in all.iter().zip(all.iter().skip(1)) {
+            let (mut left, mut right) = (x.clone(), y.clone());
+            let terms = [(&x[..], [&y[..], &x[..]]); MOST_TERMS];
+            modulus.add_mapped_products(
+                [&mut left, &mut right],
+                &Automorphism::new(512, power),
+                (y, q - 1),
+                &terms,
+            );
+            for i in 0..512 {
+                let images = BigInt::from(x[source(i)]) * MOST_TERMS;
+                assert_eq!(left[i], residue(&images * y[i] + x[i] - y[source(i)], q));
+                assert_eq!(right[i], residue(images * x[i] + y[i], q));
+            }
+        }
+    }
+}
+
+#[test]
 fn combinations_take_integers_wider_than_the_prime() {
     for modulus in moduli() {
         let q = modulus.value();
@@ -200,7 +229,9 @@ fn changes_of_modulus_equal_big_integers() {
         .iter()
         .map(|x| (x + last / 2) % last - last / 2)
         .collect();
-    assert_holds(&x.digit(2, &ring), &centred);
+    let digit =
+        Poly::<Evaluations>::from_rows(&ring, |i, _, row| x.digit(2, &ring.transforms()[i], row));
+    assert_holds(&digit.inverse(), &centred);
     for (fraction, value) in x.fractions(0..512).into_iter().zip(values) {
         let exact = u128::try_from((value << 128) / &q).unwrap();
         assert!(exact.wrapping_sub(fraction) <= 6);

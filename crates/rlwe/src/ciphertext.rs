@@ -2,8 +2,8 @@
 
 use crate::wire::{Reader, Wire};
 use crate::{Parameters, Result};
-use packfed_ring::{Generator, Modulus, Panel, Poly, Ring, Seed};
-use std::ops::{AddAssign, SubAssign};
+use packfed_ring::{Generator, Modulus, Panel, Poly, Ring, Seed, parallel};
+use std::ops::AddAssign;
 
 /// A secret-key encryption, with a seed in place of its uniform half.
 #[derive(Clone)]
@@ -83,37 +83,44 @@ impl Ciphertext {
         );
     }
 
-    /// One job for each prime's panel, which together add the panels' product with `inputs` to
-    /// `outputs`. Both hold one run of ciphertexts for each vector.
-    pub fn panel_jobs<'a>(
-        outputs: impl IntoIterator<Item = &'a mut Self>,
-        panels: &'a [Panel],
-        inputs: &'a [&Self],
-    ) -> Vec<impl FnOnce() + Send + 'a> {
-        let mut rows: Vec<Vec<_>> = panels.iter().map(|_| Vec::new()).collect();
-        for output in outputs {
-            assert_eq!(output.ring().moduli().len(), panels.len());
+    /// Both halves' residues modulo prime number `index`.
+    pub(crate) fn rows(&self, index: usize) -> [&[u64]; 2] {
+        [self.b.row(index), self.a.row(index)]
+    }
+
+    /// For each prime of their `ring`, the rows of each of the `ciphertexts`.
+    pub(crate) fn rows_by_prime<'a>(
+        ciphertexts: impl IntoIterator<Item = &'a mut Self>,
+        ring: &Ring,
+    ) -> Vec<Vec<[&'a mut [u64]; 2]>> {
+        let mut rows: Vec<Vec<_>> = ring.moduli().map(|_| Vec::new()).collect();
+        for ciphertext in ciphertexts {
+            assert!(ciphertext.ring() == ring);
             for (rows, ((_, b), (_, a))) in rows
                 .iter_mut()
-                .zip(output.b.rows_mut().zip(output.a.rows_mut()))
+                .zip(ciphertext.b.rows_mut().zip(ciphertext.a.rows_mut()))
             {
                 rows.push([b, a]);
             }
         }
-        let jobs = rows
+        rows
+    }
+
+    /// Adds to `outputs` the product of a matrix, given as one panel a prime, with `inputs`. Both hold
+    /// one run of ciphertexts for each vector.
+    pub fn add_panel_products(outputs: Vec<&mut Self>, panels: &[Panel], inputs: &[&Self]) {
+        let primes = Self::rows_by_prime(outputs, inputs[0].ring())
             .into_iter()
-            .zip(panels)
-            .enumerate()
-            .map(|(prime, (mut rows, panel))| {
-                move || {
-                    let columns: Vec<_> = inputs
-                        .iter()
-                        .map(|x| [x.b.row(prime), x.a.row(prime)])
-                        .collect();
-                    panel.add_product(&mut rows, &columns);
-                }
-            });
-        jobs.collect()
+            .zip(panels);
+        parallel::map(primes.enumerate(), |(index, (mut rows, panel))| {
+            panel.add_product(
+                &mut rows,
+                &inputs
+                    .iter()
+                    .map(|input| input.rows(index))
+                    .collect::<Vec<_>>(),
+            );
+        });
     }
 
     /// Multiplies by the integer whose residues `factor` gives.
@@ -132,8 +139,14 @@ impl Ciphertext {
     /// The same fraction of the modulus, in `full`: this ring, or this ring with the special prime.
     pub fn raised(self, full: &Ring) -> Self {
         if self.ring() == full {
-            return self;
+            self
+        } else {
+            self.raised_copy(full)
         }
+    }
+
+    /// [`Self::raised`], for a ciphertext that lacks the special prime and is still needed.
+    pub fn raised_copy(&self, full: &Ring) -> Self {
         Self {
             b: self.b.times_last_prime(full),
             a: self.a.times_last_prime(full),
@@ -146,13 +159,5 @@ impl AddAssign<&Self> for Ciphertext {
         assert!(self.ring() == other.ring());
         self.b += &other.b;
         self.a += &other.a;
-    }
-}
-
-impl SubAssign<&Self> for Ciphertext {
-    fn sub_assign(&mut self, other: &Self) {
-        assert!(self.ring() == other.ring());
-        self.b -= &other.b;
-        self.a -= &other.a;
     }
 }

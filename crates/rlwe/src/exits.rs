@@ -92,7 +92,7 @@ impl SecretKey {
         let mut phases = Zeroizing::new(released.b.values());
         assert_eq!(phases.len(), wanted.len());
         phases.iter_mut().for_each(|phase| *phase <<= 128 - b_bits);
-        let prime = ring.transforms()[0].modulus().value() as i64;
+        let prime = ring.last_prime().value() as i64;
         for plane in &released.a.0 {
             let limbs = Poly::<Coefficients>::from_rows(ring, |_, _, row| {
                 row.copy_from_slice(&plane.limbs)

@@ -7,12 +7,11 @@ use std::sync::Mutex;
 
 static COUNTS: Mutex<BTreeMap<KeyId, [usize; 2]>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn count(public: &PublicKey, which: usize) {
-    COUNTS
-        .lock()
-        .expect("no holder panics")
-        .entry(public.id())
-        .or_default()[which] += 1;
+pub(crate) fn count(public: &PublicKey, automorphisms: usize) {
+    let mut counts = COUNTS.lock().expect("no holder panics");
+    let [decompositions, total] = counts.entry(public.id()).or_default();
+    *decompositions += 1;
+    *total += automorphisms;
 }
 
 /// How many ciphertexts this key has cut into digits, and how many automorphisms it has applied.

@@ -40,4 +40,3 @@ pub use keys::{KeyId, PublicKey, SecretKey};
 pub use packing::Packer;
 pub use parameters::{DEGREES, Demand, FLOOD_BITS, Parameters, SECURITY_BITS, Sizes};
 pub use residues::{PlainModulus, Residues};
-pub use switching::Hoisted;

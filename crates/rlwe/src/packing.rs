@@ -9,8 +9,8 @@ use packfed_ring::{Poly, Ring};
 /// The tree that merges up to `2^levels` ciphertexts. Leaves `2i` and `2i + 1` meet at level 0.
 pub struct Packer {
     stride: usize,
-    /// `X^(stride / 2^(level + 1))`.
-    shifts: Vec<Poly>,
+    /// `X^(stride / 2^(level + 1))`, and its negative.
+    shifts: Vec<[Poly; 2]>,
 }
 
 impl Packer {
@@ -20,7 +20,9 @@ impl Packer {
         Self {
             stride,
             shifts: (1..=levels)
-                .map(|level| Poly::monomial(ring, stride >> level))
+                .map(|level| {
+                    [0, ring.degree()].map(|sign| Poly::monomial(ring, sign + (stride >> level)))
+                })
                 .collect(),
         }
     }
@@ -60,12 +62,11 @@ impl Packer {
             left.scale(|_| 2);
             return left;
         };
-        let mut sum = left.clone();
-        sum.add_products(&[(&right, &self.shifts[level as usize])]);
-        left.scale(|_| 2);
-        left -= &sum;
+        let (mut sum, [shift, negated]) = (left.clone(), &self.shifts[level as usize]);
+        sum.add_products(&[(&right, shift)]);
+        left.add_products(&[(&right, negated)]);
         let power = Self::power(sum.ring().degree(), self.stride, level);
-        sum += &public.map(left, power);
+        public.add_image(&mut sum, left, power);
         sum
     }
 }

@@ -1,7 +1,7 @@
 //! Parameters, derived from public bounds. No other way to make them exists, so all are secure.
 
 use crate::{KeyId, limbs::Limbs, noise};
-use packfed_ring::{MAX_BITS, Ring, Seed, bits::packed_len, ntt_primes};
+use packfed_ring::{MAX_BITS, MOST_TERMS, Ring, Seed, bits::packed_len, ntt_primes};
 
 /// The classical security of every parameter set.
 pub const SECURITY_BITS: usize = 128;
@@ -53,7 +53,7 @@ impl Sizes {
             let widths: Vec<_> = (0..count).map(|i| (total + i) / count).collect();
             let special = demand.switches_keys.then(|| MAX_BITS.min(limit - total));
             let wide_enough = widths[0] >= MIN_BITS && special.is_none_or(|bits| bits >= MIN_BITS);
-            wide_enough.then_some(Self {
+            (wide_enough && count as usize <= MOST_TERMS).then_some(Self {
                 demand,
                 widths,
                 special,

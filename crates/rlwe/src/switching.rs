@@ -1,15 +1,15 @@
 //! Automorphisms of ciphertexts, by key switching with one digit a prime and one special prime `P`.
 //!
-//! A ciphertext is first switched from `s` to the preimage of `s`, and then mapped. So only the two
-//! results are permuted, and the digits serve any number of automorphisms (hoisting).
+//! An automorphism only permutes the digits of `a`, so one set of digits serves any number of them
+//! (hoisting). The work goes prime by prime, which keeps the digits in cache while the keys stream by.
 
 use crate::keys::{Sample, encrypt_under};
 use crate::wire::{Reader, Wire};
 use crate::{Ciphertext, Fresh, Parameters, PublicKey, Result, SecretKey};
-use packfed_ring::{Automorphism, Coefficients, Generator, Poly};
+use packfed_ring::{Automorphism, Evaluations, Generator, Poly, parallel};
 use zeroize::Zeroizing;
 
-/// For each prime `q_i`, an encryption under the preimage of `s` of `P s` modulo `q_i` alone.
+/// For each prime `q_i`, an encryption of `P` times the image of `s` modulo `q_i` alone.
 pub(crate) struct GaloisKey {
     power: usize,
     automorphism: Automorphism,
@@ -20,40 +20,23 @@ impl GaloisKey {
     pub fn generate(secret: &SecretKey, power: usize, generator: &mut Generator) -> Self {
         let (base, full) = (secret.parameters.base(), secret.parameters.full());
         assert!(base != full, "these parameters have no special prime");
-        let special = full.moduli().last().expect("a ring has primes").value();
-        let order = 2 * full.degree();
-        let inverse = (1..order)
-            .step_by(2)
-            .find(|x| x * power % order == 1)
-            .expect("the power is odd");
-        let preimage = Zeroizing::new(
-            secret
-                .negated
-                .mapped(&Automorphism::new(full.degree(), inverse)),
-        );
+        let automorphism = Automorphism::new(full.degree(), power);
+        let image = Zeroizing::new(secret.negated.mapped(&automorphism));
         let sample = |digit: usize| {
-            let mut fresh = encrypt_under(&preimage, Poly::zero(full), generator);
+            let mut fresh = encrypt_under(&secret.negated, Poly::zero(full), generator);
             let (prime, row) = fresh.b.rows_mut().nth(digit).expect("one digit a prime");
             prime.combine(
                 row,
                 1,
                 0,
-                &[(secret.negated.row(digit), prime.neg(special))],
+                &[(image.row(digit), prime.neg(full.last_prime().value()))],
             );
             fresh.into()
         };
-        Self::new(
-            full.degree(),
-            power,
-            (0..base.moduli().len()).map(sample).collect(),
-        )
-    }
-
-    fn new(degree: usize, power: usize, samples: Vec<Sample>) -> Self {
         Self {
             power,
-            automorphism: Automorphism::new(degree, power),
-            samples,
+            samples: (0..base.moduli().len()).map(sample).collect(),
+            automorphism,
         }
     }
 
@@ -62,11 +45,12 @@ impl GaloisKey {
             .base()
             .moduli()
             .map(|_| Ok(Fresh::read_in(reader, parameters.full())?.into()));
-        Ok(Self::new(
-            parameters.full().degree(),
+        let automorphism = Automorphism::new(parameters.full().degree(), power);
+        Ok(Self {
             power,
-            samples.collect::<Result<_>>()?,
-        ))
+            automorphism,
+            samples: samples.collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -76,58 +60,60 @@ impl Wire for GaloisKey {
     }
 }
 
-/// A ciphertext with `a` cut into digits: the costly half of key switching, done once.
-pub struct Hoisted {
-    /// In the full ring.
-    b: Poly,
-    digits: Vec<Poly>,
-}
-
 impl PublicKey {
-    /// Readies a ciphertext of the base or the full ring for [`Self::map_hoisted`].
-    pub fn hoist(&self, ciphertext: Ciphertext) -> Hoisted {
+    /// Adds to each of `sums` the image of `ciphertext` under `X -> X^power`, for that sum's power.
+    /// The sums are in the full ring; the ciphertext may be in the base ring.
+    pub fn add_images(&self, sums: &mut [Ciphertext], ciphertext: Ciphertext, powers: &[usize]) {
         #[cfg(feature = "instruments")]
-        crate::instruments::count(self, 0);
-        let (Ciphertext { b, a }, full) = (ciphertext, self.parameters.full());
-        let (b, a): (_, Poly<Coefficients>) = if b.ring() == full {
-            (b, a.inverse().divide_by_last_prime())
+        crate::instruments::count(self, powers.len());
+        let (base, full) = (self.parameters.base(), self.parameters.full());
+        let find = |power: &usize| self.galois.iter().find(|key| key.power == *power);
+        let keys: Vec<_> = powers
+            .iter()
+            .map(|power| find(power).expect("the plan lists its powers"))
+            .collect();
+        assert_eq!(sums.len(), keys.len());
+
+        // In the base ring, a digit's evaluations under its own prime are already at hand.
+        let Ciphertext { b, a } = ciphertext;
+        let (own, a) = if a.ring() == full {
+            (None, a.inverse().divide_by_last_prime())
         } else {
-            (b.times_last_prime(full), a.inverse())
+            (Some(a.clone()), a.inverse())
         };
-        let digits = (0..a.ring().moduli().len()).map(|index| a.digit(index, full).forward());
-        Hoisted {
-            b,
-            digits: digits.collect(),
-        }
+        let primes = Ciphertext::rows_by_prime(sums, full)
+            .into_iter()
+            .zip(full.transforms());
+        parallel::map(primes.enumerate(), |(index, (rows, ntt))| {
+            let digits = Poly::<Evaluations>::from_rows(base, |digit, _, row| match &own {
+                Some(own) if digit == index => row.copy_from_slice(own.row(index)),
+                _ => a.digit(digit, ntt, row),
+            });
+            // From the base ring, `b` is multiplied by `P`, which is zero modulo `P`.
+            let prime = ntt.modulus();
+            let first = match own {
+                Some(_) => (
+                    b.row(index % base.moduli().len()),
+                    full.last_prime().value() % prime.value(),
+                ),
+                None => (b.row(index), 1),
+            };
+            for (rows, key) in rows.into_iter().zip(&keys) {
+                let samples = key
+                    .samples
+                    .iter()
+                    .map(|sample| sample.ciphertext.rows(index));
+                let terms: Vec<_> = samples
+                    .enumerate()
+                    .map(|(digit, pair)| (digits.row(digit), pair))
+                    .collect();
+                prime.add_mapped_products(rows, &key.automorphism, first, &terms);
+            }
+        });
     }
 
-    /// An encryption, in the full ring, of the message's image under `X -> X^power`.
-    pub fn map_hoisted(&self, hoisted: &Hoisted, power: usize) -> Ciphertext {
-        #[cfg(feature = "instruments")]
-        crate::instruments::count(self, 1);
-        let key = self
-            .galois
-            .iter()
-            .find(|key| key.power == power)
-            .expect("the plan lists its powers");
-        let mut switched = Ciphertext {
-            b: hoisted.b.clone(),
-            a: Poly::zero(hoisted.b.ring()),
-        };
-        let terms = key
-            .samples
-            .iter()
-            .map(|sample| &sample.ciphertext)
-            .zip(&hoisted.digits);
-        switched.add_products(&terms.collect::<Vec<_>>());
-        Ciphertext {
-            b: switched.b.mapped(&key.automorphism),
-            a: switched.a.mapped(&key.automorphism),
-        }
-    }
-
-    /// [`Self::map_hoisted`], for one automorphism.
-    pub fn map(&self, ciphertext: Ciphertext, power: usize) -> Ciphertext {
-        self.map_hoisted(&self.hoist(ciphertext), power)
+    /// [`Self::add_images`], for one automorphism.
+    pub fn add_image(&self, sum: &mut Ciphertext, ciphertext: Ciphertext, power: usize) {
+        self.add_images(std::slice::from_mut(sum), ciphertext, &[power]);
     }
 }

@@ -199,7 +199,8 @@ fn each_operation_adds_the_noise_of_its_formula() {
     let mut ciphertext = fresh;
     for formula in [sizes.hoisted_switch_noise(), sizes.switch_noise()] {
         let before = instruments::phase(&secret, &ciphertext.clone().raised(parameters.full()));
-        ciphertext = public.map(ciphertext, power);
+        let input = std::mem::replace(&mut ciphertext, Ciphertext::zero(parameters.full()));
+        public.add_image(&mut ciphertext, input, power);
         let mut added = instruments::phase(&secret, &ciphertext);
         added -= &before.forward().mapped(&automorphism).inverse();
         assert_predicts(formula, variance(&added));

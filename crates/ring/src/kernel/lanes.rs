@@ -11,6 +11,8 @@ pub trait Registers: Copy {
     /// Overwrites the first `WIDTH` words.
     fn store(self, x: Self::Vector, words: &mut [u64]);
     fn splat(self, word: u64) -> Self::Vector;
+    /// Lane `i` of the result is lane `indices[i] mod WIDTH` of `x`.
+    fn shuffle(self, x: Self::Vector, indices: &[u16]) -> Self::Vector;
     /// Transposes each run of `WIDTH` registers as a square.
     fn transpose(self, rows: [Self::Vector; 8]) -> [Self::Vector; 8];
 }

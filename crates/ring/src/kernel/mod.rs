@@ -10,7 +10,7 @@ pub(crate) mod transform;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use crate::{Generator, Modulus, Ntt, Seed, ntt_primes};
+use crate::{Automorphism, Generator, Modulus, Ntt, Seed, ntt_primes};
 use integer::Shoup;
 use lanes::{Arithmetic, Task};
 use portable::Portable;
@@ -107,6 +107,11 @@ impl Kernel {
         let (mut forward, mut products) = (x.clone(), x.clone());
         ntt.forward(&mut forward);
         modulus.add_products(&mut products, &[[&x[..], &forward[..]]; 9]);
+        let (map, term) = (
+            Automorphism::new(DEGREE, 77),
+            (&forward[..], [&forward[..]; 2]),
+        );
+        modulus.add_mapped_products([&mut products, &mut x], &map, (&forward, 3), &[term]);
         ntt.inverse(&mut x);
         [forward, products, x]
     }

@@ -27,6 +27,11 @@ impl<const W: usize> Registers for Portable<W> {
     }
 
     #[inline(always)]
+    fn shuffle(self, x: [u64; W], indices: &[u16]) -> [u64; W] {
+        from_fn(|i| x[usize::from(indices[i]) % W])
+    }
+
+    #[inline(always)]
     fn transpose(self, rows: [[u64; W]; 8]) -> [[u64; W]; 8] {
         from_fn(|row| from_fn(|lane| rows[row / W * W + lane][row % W]))
     }

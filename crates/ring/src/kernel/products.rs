@@ -4,6 +4,8 @@ use super::lanes::{Arithmetic, BATCH, Registers, Task, Vector};
 
 /// Residues that the inner loops take at a time.
 pub const STRIP: usize = 32;
+/// The most terms of a [`Combine`] or of [`MappedProducts`], which are each one batch.
+pub const MOST_TERMS: usize = BATCH - 1;
 /// Registers summed side by side, to hide the multipliers' latency.
 const ABREAST: usize = 4;
 
@@ -58,7 +60,7 @@ impl Task for Combine<'_> {
 
     #[inline(always)]
     fn run<A: Arithmetic>(self, registers: A::Registers) {
-        assert!(self.terms.len() < BATCH);
+        assert!(self.terms.len() <= MOST_TERMS);
         let (a, width) = (A::new(registers, self.modulus), ABREAST * A::WIDTH);
         let offset = a.start(a.enter(registers.splat(self.offset)));
         let factor = a.enter(registers.splat(self.factor));
@@ -78,6 +80,49 @@ impl Task for Combine<'_> {
             for (i, sum) in sums.into_iter().enumerate() {
                 a.write(a.finish(sum), &mut out[i * A::WIDTH..]);
             }
+        }
+    }
+}
+
+/// `outputs += sum of image(x) * pair`, and `outputs[0] += image(first) * factor`.
+pub struct MappedProducts<'a> {
+    pub modulus: u64,
+    pub sources: &'a [u16],
+    pub outputs: [&'a mut [u64]; 2],
+    pub first: (&'a [u64], u64),
+    pub terms: &'a [(&'a [u64], [&'a [u64]; 2])],
+}
+
+impl Task for MappedProducts<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<A: Arithmetic>(self, registers: A::Registers) {
+        assert!(self.terms.len() <= MOST_TERMS);
+        let (a, [left, right]) = (A::new(registers, self.modulus), self.outputs);
+        let factor = a.enter(registers.splat(self.first.1));
+        let outputs = left
+            .chunks_exact_mut(A::WIDTH)
+            .zip(right.chunks_exact_mut(A::WIDTH));
+        for (index, ((left, right), sources)) in
+            outputs.zip(self.sources.chunks_exact(A::WIDTH)).enumerate()
+        {
+            let (at, from) = (
+                index * A::WIDTH,
+                usize::from(sources[0]) / A::WIDTH * A::WIDTH,
+            );
+            let first = registers.shuffle(a.read(&self.first.0[from..]), sources);
+            let mut sums = [
+                a.accumulate(a.start(a.read(left)), first, factor),
+                a.start(a.read(right)),
+            ];
+            for (x, pair) in self.terms {
+                let x = registers.shuffle(a.read(&x[from..]), sources);
+                sums[0] = a.accumulate(sums[0], x, a.read(&pair[0][at..]));
+                sums[1] = a.accumulate(sums[1], x, a.read(&pair[1][at..]));
+            }
+            a.write(a.finish(sums[0]), left);
+            a.write(a.finish(sums[1]), right);
         }
     }
 }

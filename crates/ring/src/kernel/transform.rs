@@ -1,7 +1,7 @@
 //! The negacyclic NTT, in passes of up to three stages held in registers.
 //!
-//! The last three stages pair neighbours, so each tile of 64 values is transposed before them, and
-//! is left that way: the order of evaluations is bit-reversed, then transposed tile by tile.
+//! The last three stages pair neighbours, so each tile of 64 values is transposed around them.
+//! Evaluations are in bit-reversed order.
 
 use super::lanes::{Arithmetic, Constant, Registers, Task, Vector};
 
@@ -161,7 +161,7 @@ fn across_rows<A: Arithmetic, const FORWARD: bool>(
     }
 }
 
-/// The three stages within each row. The evaluations' side is transposed, and holds residues.
+/// The three stages within each row. The evaluations' side holds residues.
 #[inline(always)]
 fn within_rows<A: Arithmetic, const FORWARD: bool>(
     a: A,
@@ -175,17 +175,15 @@ fn within_rows<A: Arithmetic, const FORWARD: bool>(
         let upright = |i: usize| 8 * (first + i % A::WIDTH) + i / A::WIDTH * A::WIDTH;
         let (mut x, mut w) = ([r.splat(0); 8], [[r.splat(0); 2]; 7]);
         unroll!(i in 0 1 2 3 4 5 6 => { w[i] = [r.load(&table[i][0][first..]), r.load(&table[i][1][first..])]; });
-        if FORWARD {
-            unroll!(i in 0 1 2 3 4 5 6 7 => { x[i] = r.load(&from[upright(i)..]); });
-            x = r.transpose(x);
-            butterflies::<A, true>(a, &mut x, 8, &w, false);
-            unroll!(i in 0 1 2 3 4 5 6 7 => { a.write(x[i], &mut to[8 * i + first..]); });
-        } else {
-            unroll!(i in 0 1 2 3 4 5 6 7 => { x[i] = a.read(&from[8 * i + first..]); });
-            butterflies::<A, false>(a, &mut x, 8, &w, false);
-            x = r.transpose(x);
-            unroll!(i in 0 1 2 3 4 5 6 7 => { r.store(x[i], &mut to[upright(i)..]); });
-        }
+        unroll!(i in 0 1 2 3 4 5 6 7 => {
+            x[i] = if FORWARD { r.load(&from[upright(i)..]) } else { a.read(&from[upright(i)..]) };
+        });
+        x = r.transpose(x);
+        butterflies::<A, FORWARD>(a, &mut x, 8, &w, false);
+        x = r.transpose(x);
+        unroll!(i in 0 1 2 3 4 5 6 7 => {
+            r.store(if FORWARD { a.leave(x[i]) } else { x[i] }, &mut to[upright(i)..]);
+        });
     }
 }
 

@@ -88,6 +88,21 @@ impl Registers for Avx2 {
     memory!(__m256d, 4);
 
     #[inline(always)]
+    fn shuffle(self, x: __m256d, indices: &[u16]) -> __m256d {
+        let indices = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&indices[..4]));
+        // SAFETY: `self` proves the features, and no memory is touched.
+        unsafe {
+            // Lane `i` is the 32-bit lanes `2i` and `2i + 1`.
+            let twice = _mm256_slli_epi64::<1>(_mm256_cvtepu16_epi64(_mm_cvtsi64_si128(indices)));
+            let halves = _mm256_or_si256(
+                _mm256_shuffle_epi32::<0xa0>(twice),
+                _mm256_set1_epi64x(1 << 32),
+            );
+            _mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(x), halves))
+        }
+    }
+
+    #[inline(always)]
     fn transpose(self, mut x: [__m256d; 8]) -> [__m256d; 8] {
         for at in [0, 4] {
             // SAFETY: `self` proves the features, and no memory is touched.
@@ -123,48 +138,53 @@ impl Floats for Avx2 {
     }
 }
 
-/// Transposes an 8 by 8 square: lanes, then pairs of lanes, then pairs of pairs.
-///
-/// # Safety
-/// The processor must have AVX-512F.
-#[inline(always)]
-unsafe fn transpose_square(mut x: [__m512d; 8]) -> [__m512d; 8] {
-    // SAFETY: the caller's promise; no memory is touched.
-    unsafe {
-        for i in [0, 2, 4, 6] {
-            (x[i], x[i + 1]) = (
-                _mm512_unpacklo_pd(x[i], x[i + 1]),
-                _mm512_unpackhi_pd(x[i], x[i + 1]),
-            );
+/// The registers of both AVX-512 kernels.
+macro_rules! wide_registers {
+    ($name:ident, $vector:ty) => {
+        impl Registers for $name {
+            memory!($vector, 8);
+
+            #[inline(always)]
+            fn shuffle(self, x: $vector, indices: &[u16]) -> $vector {
+                let indices = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&indices[..8]));
+                // SAFETY: `self` proves the features, and no memory is touched.
+                bytemuck::cast(unsafe {
+                    _mm512_permutexvar_pd(_mm512_cvtepu16_epi64(indices), bytemuck::cast(x))
+                })
+            }
+
+            /// Exchanges lanes, then pairs of lanes, then pairs of pairs.
+            #[inline(always)]
+            fn transpose(self, rows: [$vector; 8]) -> [$vector; 8] {
+                let mut x: [__m512d; 8] = bytemuck::cast(rows);
+                // SAFETY: `self` proves the features, and no memory is touched.
+                unsafe {
+                    for (i, j) in [(0, 1), (2, 3), (4, 5), (6, 7)] {
+                        let even = _mm512_unpacklo_pd(x[i], x[j]);
+                        (x[i], x[j]) = (even, _mm512_unpackhi_pd(x[i], x[j]));
+                    }
+                    for (i, j) in [
+                        (0, 2),
+                        (1, 3),
+                        (4, 6),
+                        (5, 7),
+                        (0, 4),
+                        (1, 5),
+                        (2, 6),
+                        (3, 7),
+                    ] {
+                        let even = _mm512_shuffle_f64x2::<0x88>(x[i], x[j]);
+                        (x[i], x[j]) = (even, _mm512_shuffle_f64x2::<0xdd>(x[i], x[j]));
+                    }
+                }
+                bytemuck::cast(x)
+            }
         }
-        for (i, j) in [
-            (0, 2),
-            (1, 3),
-            (4, 6),
-            (5, 7),
-            (0, 4),
-            (1, 5),
-            (2, 6),
-            (3, 7),
-        ] {
-            (x[i], x[j]) = (
-                _mm512_shuffle_f64x2::<0x88>(x[i], x[j]),
-                _mm512_shuffle_f64x2::<0xdd>(x[i], x[j]),
-            );
-        }
-    }
-    x
+    };
 }
 
-impl Registers for Avx512 {
-    memory!(__m512d, 8);
-
-    #[inline(always)]
-    fn transpose(self, rows: [__m512d; 8]) -> [__m512d; 8] {
-        // SAFETY: `self` proves the features.
-        unsafe { transpose_square(rows) }
-    }
-}
+wide_registers!(Avx512, __m512d);
+wide_registers!(Ifma, __m512i);
 
 impl Floats for Avx512 {
     methods! {
@@ -176,16 +196,6 @@ impl Floats for Avx512 {
         mul_sub(x, y, z) = _mm512_fmsub_pd(x, y, z);
         neg_mul_add(x, y, z) = _mm512_fnmadd_pd(x, y, z);
         add_if_negative(x, y) = _mm512_mask_add_pd(x, _mm512_cmplt_pd_mask(x, _mm512_setzero_pd()), x, y);
-    }
-}
-
-impl Registers for Ifma {
-    memory!(__m512i, 8);
-
-    #[inline(always)]
-    fn transpose(self, rows: [__m512i; 8]) -> [__m512i; 8] {
-        // SAFETY: `self` proves the features.
-        bytemuck::cast(unsafe { transpose_square(bytemuck::cast(rows)) })
     }
 }
 

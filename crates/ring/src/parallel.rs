@@ -1,7 +1,8 @@
-//! The one use of threads.
+//! Threads, through rayon.
 
 use rayon::prelude::*;
 
+/// The size of the pool.
 pub fn threads() -> usize {
     rayon::current_num_threads()
 }
