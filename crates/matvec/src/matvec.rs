@@ -153,11 +153,6 @@ impl MatVec {
         1.001 * self.problem.inputs as f64 / f64::from(self.unit) + self.layout.error_bound()
     }
 
-    /// The planner's estimate of the time for one vector.
-    pub fn modelled_seconds(&self) -> f64 {
-        planner::seconds(self.circuit(), self.sizes())
-    }
-
     /// The wire sizes of the request and the reply for one vector.
     pub fn message_bytes(&self) -> [usize; 2] {
         let bodies = [

@@ -21,7 +21,7 @@ const MOST_ENTRIES: usize = 1 << 40;
 const LONGEST_SIDE: usize = 1 << 32;
 
 /// The modelled seconds to encrypt, apply a prepared matrix and decrypt, on one thread.
-pub fn seconds(circuit: &Circuit, sizes: &Sizes) -> f64 {
+fn seconds(circuit: &Circuit, sizes: &Sizes) -> f64 {
     let (base, full) = (
         sizes.widths().len() as f64,
         sizes.full_widths().count() as f64,
