@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint install toolchains clean
+.PHONY: demo test bench lint install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
@@ -10,6 +10,10 @@ demo: install
 test: lint
 	cargo test --workspace --locked
 	$(BIN)/pytest -n auto
+
+# For example: make bench ARGS="products jobs --data tables"
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: install .venv/dev-tools
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 \

@@ -153,6 +153,21 @@ def predict(
     calls.predict(call, model, out, context.obj, force=force, wanted=False)
 
 
+@app.command()
+def bench(
+    shape: Annotated[
+        list[str] | None, Option(metavar="MxN", help="Outputs by inputs; may be repeated.")
+    ] = None,
+    packing: Annotated[
+        list[str] | None, Option(metavar="NAME", help="As for MatVec; may be repeated.")
+    ] = None,
+) -> None:
+    """Time the encrypted matrix-vector product on this machine."""
+    from packfed.cli.bench import bench
+
+    bench(shape, packing)
+
+
 def _call(
     job: Path, party: str | None, data: list[str], key: Path | None, wait: float, listen: str | None
 ) -> "Call":
