@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from packfed.errors import JointError, PeerError
+from packfed.job import Privacy
 from packfed.models.lbfgs import Stop
 from regressions import (
     Table,
@@ -147,6 +148,32 @@ def test_awkward_columns(model):
     assert holder.coefficients[3] == 0
 
 
+@both_models
+def test_a_column_that_both_hold_is_right_or_warned_of(model):
+    table = synthetic(model, rows=1000)
+    table = table.but(partner=np.c_[table.partner, table.holder[:, 0]])
+    missed = []
+    for l2 in 1.0, 1e-2, 1e-4, 1e-6:
+        holder, partner = fit_jointly(table, l2=l2)
+        assert holder.warnings == partner.warnings
+        missed.append((found := error(table, holder, partner, l2=l2)) > 1e-3)
+        if missed[-1]:
+            assert "both parties hold the same column" in holder.warnings[0]
+            assert found < holder.doubt
+        assert l2 < 1 or not holder.warnings
+    assert any(missed)
+
+
+def test_a_few_heavy_rows_are_warned_of():
+    x, y = load_breast_cancer(return_X_y=True)
+    weights = np.random.default_rng(1).lognormal(0, 3, len(y))
+    table = Table("logistic", x[:, :15], x[:, 15:], y * 1.0, weights)
+    holder, partner = fit_jointly(table)
+    assert error(table, holder, partner) < holder.doubt
+    for fit in holder, partner:
+        assert any("a few rows decide a coefficient" in warning for warning in fit.warnings)
+
+
 def test_few_distinct_rows_stop_at_their_rounding_error():
     rng = np.random.default_rng(0)
     x = 1.0 * (rng.random((4000, 2)) < 0.3)
@@ -204,7 +231,7 @@ def test_offsets_beyond_700():
 
 def test_a_constant_linear_label():
     table = synthetic("linear").but(labels=np.full(600, 7.0))
-    holder, partner = fit_jointly(table)
+    holder, partner = fit_jointly(table, privacy=Privacy(min_events_per_column=0))
     np.testing.assert_allclose(scores(table, holder, partner), 7.0)
     assert holder.converged
 

@@ -29,9 +29,48 @@ def test_too_few_rows_for_the_columns():
     assert fit_jointly(synthetic("linear", 300, 30))[0].converged
 
 
-def test_rows_of_no_weight_do_not_count():
-    table = synthetic("linear", 600, 30).but(weights=1.0 * (np.arange(600) < 299))
+@pytest.mark.parametrize("weight", [0.0, 1e-9])
+def test_rows_of_no_weight_do_not_count(weight):
+    table = synthetic("linear", 600, 30).but(weights=np.where(np.arange(600) < 299, 1, weight))
     assert "min_rows_per_column" in refusal(table)
+
+
+@pytest.mark.parametrize("carrying", [1, 9, 10])
+def test_nor_do_they_fill_a_cell(carrying):
+    table, rows = synthetic("linear"), np.arange(600)
+    table = table.but(
+        holder=np.c_[table.holder, rows < 30], weights=1.0 * ((rows < carrying) | (rows >= 30))
+    )
+    run = run_jointly(table)
+    holder, thin = run.results["holder"], carrying < Privacy().min_cell
+    assert (holder.coefficients[-1] == 0) == thin
+    assert ["min_cell = 10" in warning for warning in holder.warnings] == [True] * thin
+
+
+def test_uneven_weights_are_warned_of():
+    table = synthetic("linear").but(weights=np.where(np.arange(600) < 5, 1000.0, 1.0))
+    holder, _ = fit_jointly(table)
+    assert any("rest on about 6 rows" in warning for warning in holder.warnings)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1.0])
+def test_a_linear_label_that_is_mostly_one_value_has_events_too(offset):
+    table, rows = synthetic("linear", columns=8), np.arange(600)
+
+    def with_claims(count):
+        offsets = offset * rows
+        return table.but(labels=np.where(rows < count, 100.0 + rows, 0) + offsets, offsets=offsets)
+
+    assert "commonest value" in refusal(with_claims(7))
+    assert fit_jointly(with_claims(8))[0].converged
+
+
+@pytest.mark.parametrize("errors", [True, "robust"])
+def test_the_budget_counts_all_that_the_covariance_tells(errors):
+    """A partner with two columns gets three symmetric matrices of them, and one count."""
+    holder, matrices = 6, 1 + (errors == "robust")
+    needs = limits(holder - 1, 2, l2=0, standard_errors=errors)
+    assert needs._ledgers()[1] == (2, matrices * (2 * holder + 3) + 3 * 3 + 1, holder)
 
 
 @pytest.mark.parametrize("rare", [0, 1])

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from packfed.errors import PeerError
+from packfed.errors import InputError, PeerError
 from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
 from packfed.protocols.disclosure import DECLARATIONS, Role, Stage, declared
@@ -16,6 +16,7 @@ from regressions import Table, attempt_jointly, run_jointly, synthetic, with_wei
 from scipy.stats import kstest
 from simulator import RecordedChannel
 from twin import Twin
+from watched import Watched
 
 MODULUS = Rlwe("auto").modulus
 ROLES = {"holder": Role.LABEL_HOLDER, "partner": Role.PARTNER}
@@ -53,7 +54,10 @@ def _low_caps(monkeypatch):
 @cache
 def encrypted(case, repeat=0):
     table, settings = CASES[case]
-    return run_jointly(table, scheme=None, **settings)
+    seen = {party: Watched(Rlwe("auto")) for party in ROLES}
+    run = run_jointly(table, **{party: {"scheme": seen[party]} for party in ROLES}, **settings)
+    run.seen = seen
+    return run
 
 
 def sent_to(run, party):
@@ -118,6 +122,46 @@ def test_each_message_is_sealed_or_masked_or_declared(case, party):
     assert len(set(fresh)) == len(fresh)
     sealed = b"".join(first.payload[:4096] for first, _ in pairs if kind(first) in SEALED)
     assert len(zlib.compress(sealed)) > 0.9 * len(sealed)
+
+
+@every_case
+@pytest.mark.parametrize("party", ROLES)
+def test_sealed_messages_are_the_schemes_own_output_and_no_seed_repeats(case, party):
+    run = encrypted(case)
+    sent = [m.payload for m in run.transcript if m.sender == party and kind(m) in SEALED]
+    assert Counter(sent) == Counter(run.seen[party].sealed)
+    seeds = run.seen[party].seeds + encrypted(case, 1).seen[party].seeds
+    assert len(set(seeds)) == len(seeds)
+
+
+@every_case
+@pytest.mark.parametrize("party", ROLES)
+def test_all_that_a_party_decrypts_is_under_a_fresh_uniform_mask(case, party):
+    """A mask used twice would leave the difference of two small values, modulo t."""
+    decrypted = encrypted(case).seen[party].decrypted
+    values = np.concatenate(decrypted) / MODULUS.value
+    assert kstest(values + 0.5, "uniform").pvalue > 1e-9
+    for size in {len(each) for each in decrypted}:
+        alike = np.array([each for each in decrypted if len(each) == size]) / MODULUS.value
+        assert len(alike) < 2 or kstest(np.diff(alike, axis=0).ravel() % 1, "uniform").pvalue > 1e-9
+
+
+@every_case
+def test_cleartext_is_as_coarse_and_as_short_as_declared(case):
+    for message in encrypted(case).transcript:
+        if kind(message) == "bounds":
+            assert np.frexp(np.frombuffer(message.payload))[0].tolist() == [0.5, 0.5]
+        elif kind(message) == "units":
+            units = json.loads(message.payload)
+            assert set(units) == {"weighted", "counted_rows", "weight", "score"}
+            assert np.frexp([units["weight"], units["score"]])[0].tolist() == [0.5, 0.5]
+        elif kind(message) == "shape":
+            assert set(json.loads(message.payload)) == {"rows", "columns", "saved"}
+        elif kind(message) == "products":  # seven, and two for each earlier step
+            number = int(message.name.partition("/")[0])
+            assert count_values(message) <= 7 + 2 * (number - 1)
+        elif kind(message) in ("slope", "separable", "loss", "clamped"):
+            assert count_values(message) == 1
 
 
 def test_masked_values_fill_the_ring():
@@ -194,3 +238,34 @@ def test_a_truncated_message_is_blamed_on_its_sender(party, name, monkeypatch):
     [reader] = set(ROLES) - {party}
     assert isinstance(run.errors[reader], PeerError)
     assert party in run.errors[reader].message
+
+
+@pytest.mark.parametrize(
+    ("party", "name"),
+    [
+        ("holder", "2/products"),
+        ("partner", "2/products"),
+        ("partner", "final/slope"),
+        ("partner", "final/curvature/hessian"),
+        ("holder", "final/covariance"),
+    ],
+)
+def test_so_is_a_number_out_of_range(party, name, monkeypatch):
+    send = RecordedChannel.send
+
+    def inflating(channel, full_name, payload):
+        spoilt = (channel.me, full_name) == (party, name)
+        send(channel, full_name, np.full(len(payload) // 8, 1e308).tobytes() if spoilt else payload)
+
+    monkeypatch.setattr(RecordedChannel, "send", inflating)
+    run = attempt_jointly(synthetic("linear", columns=2), l2=0.0, standard_errors=True)
+    [reader] = set(ROLES) - {party}
+    assert isinstance(run.errors[reader], PeerError)
+    assert "out of range" in run.errors[reader].message
+
+
+@pytest.mark.parametrize("weight", [1e-300, 1e300])
+def test_weights_out_of_range_are_their_holders_fault(weight):
+    run = attempt_jointly(synthetic("linear").but(weights=np.full(600, weight)))
+    assert isinstance(run.errors["holder"], InputError)
+    assert "its weights are out of range" in run.errors["partner"].message

@@ -30,6 +30,7 @@ _UNDETERMINED = (
     "some coefficients have no standard error: the other party may hold the same column, a column "
     "may separate the label, or the fit may be too nearly exact for its errors to be measured"
 )
+_DOUBTFUL = 1e-2  # the errors found on real tables pass 1e-3 only where `doubt` passes this
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Fit:
     separable: bool = False
     inference: Inference | None = None
     loss: float | None = None  # the label holder's: the weighted mean, without the penalty
+    doubt: float = 0.0  # of a joint fit, as `Search.doubt`
+    cautions: tuple[str, ...] = ()
 
     @property
     def passes(self) -> int:
@@ -60,10 +63,17 @@ class Fit:
     @property
     def warnings(self) -> list[str]:
         undetermined = self.inference and np.isnan(self.inference.standard_errors).any()
+        doubtful = (
+            "if both parties hold the same column, or a few rows decide a coefficient, that "
+            f"standardised coefficient may be off by up to about {self.doubt:.1g}: l2 is too small "
+            "for this many rows and their weights; raise it, or keep such a column at one party"
+        )
         return [
             *([f"the fit did not converge: {self.why_not}"] if self.why_not else []),
             *([_SEPARABLE] if self.separable else []),
             *([_UNDETERMINED] if undetermined else []),
+            *([doubtful] if self.converged and self.doubt > _DOUBTFUL else []),
+            *self.cautions,
         ]
 
 

@@ -80,6 +80,17 @@ class Search:
         return float(point @ (gradient - self._design.penalty_gradient(point)))
 
     @property
+    def doubt(self) -> float:
+        """How far a standardised coefficient that only the penalty determines may be off.
+
+        Such a direction, as that of a column which both parties hold, shows in the gradient only as
+        the penalty times its error. Below the rounding errors, the search cannot see it.
+        """
+        if not (self._design.penalty and self.history):
+            return 0.0
+        return max(self._floor, min(self.history)) / self._design.penalty
+
+    @property
     def product_count(self) -> int:
         return 7 + 2 * len(self._steps)
 

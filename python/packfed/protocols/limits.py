@@ -75,12 +75,18 @@ class Limits:
         )
 
     def check_events(self, events: int) -> None:
-        """The partner reads this refusal, so it does not give the count."""
-        if events < self.events:
+        """`events` counts the labels that differ from the commonest, whatever the model.
+
+        The partner reads this refusal, so it does not give the count.
+        """
+        needed = self.privacy.min_events_per_column * self.partner_columns
+        if events < needed:
+            few = "the label differs from its commonest value in"
+            few = "the rarer class has" if self.events else few
             raise JointError(
-                f"the rarer class has too few training rows for the partner's "
+                f"{few} too few training rows for the partner's "
                 f"{self.partner_columns} columns: privacy.min_events_per_column = "
-                f"{self.privacy.min_events_per_column} needs {self.events:,}",
+                f"{self.privacy.min_events_per_column} needs {needed:,}",
                 "match more rows, or use fewer partner columns; or all agree on a lower limit",
             )
 
@@ -91,7 +97,11 @@ class Limits:
         size = holder + partner
         partners_triangle = partner * (partner + 1) // 2
         partners_rows = holder * partner + partners_triangle
+        # The covariance is three matrices and a count. Beyond three scalars, they follow from the
+        # partner's rows of the Hessian and the label holder's own block.
+        holders_triangle = holder * (holder + 1) // 2
+        covariance = min(3 * partners_triangle + 1, matrices * holders_triangle + 3)
         return [
             (holder, 1 + matrices * size * (size + 1) // 2, partner),
-            (partner, matrices * partners_rows + bool(matrices) * partners_triangle, holder),
+            (partner, matrices * partners_rows + bool(matrices) * covariance, holder),
         ]

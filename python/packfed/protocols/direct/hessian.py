@@ -11,7 +11,7 @@ from packfed.models.arrays import Vector, root_mean_square
 from packfed.models.inference import Covariance, Dispersion, Moments
 from packfed.models.links import Quantity
 from packfed.net import Peer
-from packfed.protocols.direct.link import Scores, Side, share_quantity
+from packfed.protocols.direct.link import Scores, Side, receive_numbers, share_quantity
 from packfed.protocols.disclosure import COVARIANCE, HESSIAN, HESSIAN_ROWS
 from packfed.protocols.shares import Shares
 
@@ -44,7 +44,7 @@ def covariance_as_partner(
         squares = side.link.squared_residual
         _moments_as_partner(peer.scope("spread"), side, scores, holder_size, squares)
     COVARIANCE.report(side.audit, 3 * size**2 + 1)
-    values = peer.receive_array(COVARIANCE.name, np.float64, (3 * size**2 + 1,))
+    values = receive_numbers(peer, COVARIANCE.name, (3 * size**2 + 1,))
     return Covariance(values[:-1].reshape(3, size, size), values[-1] if values[-1] > 0 else None)
 
 
@@ -79,7 +79,7 @@ def _moments_as_label_holder(
         _means(peer, side, matrix, shared[0])
 
     HESSIAN.report(side.audit, (size + partner_size) * partner_size)
-    theirs = peer.receive_array(HESSIAN.name, np.float64, (size + partner_size, partner_size))
+    theirs = receive_numbers(peer, HESSIAN.name, (size + partner_size, partner_size))
     upper = np.hstack([own, theirs[:size]]) * norms[:, None]
     lower = np.hstack([upper[:, size:].T, theirs[size:] * norms[0]])
     moments = np.vstack([upper, lower]) * (worth / side.design.unit)

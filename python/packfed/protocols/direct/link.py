@@ -23,6 +23,7 @@ MARGIN = 12  # sigmoid(-12) is 6e-6
 CAPS = (64, 128, 256)
 MOST_TERMS = 1024  # above the rank at the last cap
 _LARGEST_SCORE = 2.0**24  # keeps every factor within 63 bits
+_LARGEST_NUMBER = 2.0**200  # from a peer: far above any real one, and its square is finite
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,20 @@ class Scores:
     reach: float  # bounds |u + v|
 
 
+def receive_numbers(peer: Peer, name: str, shape: tuple[int, ...]) -> Matrix:
+    values = peer.receive_array(name, np.float64, shape)
+    with peer.blamed():
+        if np.abs(values).max() > _LARGEST_NUMBER:
+            raise MalformedError(f"a number in its {name} is out of range")
+    return values
+
+
 def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | None:
     """Publish bounds on the scores and settle the clamping; None if they are out of range."""
     own = side.design.scores(parameters) + (side.outcome.offsets if side.outcome else 0)
-    bounds = np.array([power_of_two_above(max(1.0, end)) for end in (-own.min(), own.max())])
+    # All that is out of range, a step that overflowed included, is published as one value.
+    ends = np.fmin([-own.min(), own.max()], 2 * _LARGEST_SCORE)
+    bounds = np.array([power_of_two_above(max(1.0, end)) for end in ends])
     BOUNDS.report(side.audit, 2)
     theirs = peer.exchange_array(BOUNDS.name, bounds)
     with peer.blamed():

@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from packfed.errors import JointError, MalformedError
+from packfed.errors import InputError, JointError, MalformedError
 from packfed.he.blocks import PREPARED_BYTES, BlockMatrix
 from packfed.he.scheme import Scheme
 from packfed.he.schemes import SCHEMES
@@ -26,6 +26,7 @@ from packfed.models.lbfgs import Search, Stop
 from packfed.models.links import LINKS, Outcome
 from packfed.net import Peer, Record
 from packfed.protocols.direct.checkpoint import Checkpoint, Pass, Progress
+from packfed.protocols.direct.guards import guard
 from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
 from packfed.protocols.direct.link import (
     CAPS,
@@ -34,6 +35,7 @@ from packfed.protocols.direct.link import (
     Side,
     agree_scores,
     open_loss,
+    receive_numbers,
     share_residual,
 )
 from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SHAPE, SLOPE, UNITS, Audit
@@ -42,6 +44,7 @@ from packfed.protocols.shares import Session
 
 OnPass = Callable[[Progress], None]
 _MOST_COLUMNS = 1 << 16
+_WIDEST_WEIGHT = 2.0**100  # the penalty and the covariance scale with it, and must stay in range
 
 
 class _Shape(Record):
@@ -52,8 +55,8 @@ class _Shape(Record):
 
 class _Units(Record):
     weighted: bool
-    counted_rows: int
-    weight: Annotated[float, Field(gt=0)]
+    counted_rows: Annotated[int, Field(ge=0)]
+    weight: Annotated[float, Field(ge=1 / _WIDEST_WEIGHT, le=_WIDEST_WEIGHT)]
     score: Annotated[float, Field(gt=0)]
 
 
@@ -72,16 +75,20 @@ def train_as_label_holder(
     link = LINKS[settings.model]
     partner_size, saved = _agree_shape(peer, columns, resume, audit)
     limits = Limits(settings, privacy, columns.shape[1], partner_size)
-    labels = outcome.labels if outcome.weights is None else outcome.labels[outcome.weights > 0]
     UNITS.report(audit, len(_Units.model_fields))
-    limits.check_rows(len(labels))
-    limits.check_events(int(min(np.count_nonzero(labels), np.count_nonzero(labels == 0))))
+    guarded = guard(columns, outcome, limits)
     scaled, weighted = outcome.scaled(link), outcome.weights is not None
+    if not 1 / _WIDEST_WEIGHT <= scaled.weight_unit <= _WIDEST_WEIGHT:
+        raise InputError(
+            f"the weights' size, about {scaled.weight_unit:.0e}, is out of range",
+            "a weight counts its row that many times: scale the weights towards 1",
+            public_cause="its weights are out of range",
+        )
     peer.send_record(
         UNITS.name,
         _Units(
             weighted=weighted,
-            counted_rows=len(labels),
+            counted_rows=guarded.rows,
             weight=scaled.weight_unit,
             score=scaled.score_unit,
         ),
@@ -89,19 +96,19 @@ def train_as_label_holder(
     if partner_size == 0:
         return fit_alone(columns, outcome, settings, standard_errors=True)
 
-    design = whiten(columns, link, settings.l2 / scaled.weight_unit, intercept=True)
+    design = whiten(guarded.columns, link, settings.l2 / scaled.weight_unit, intercept=True)
     session = _start(
         peer, scheme or SCHEMES[settings.scheme](settings.packing), design, partner_size
     )
     side = Side(session, link, design, scaled, weighted, audit)
-    search = _minimise(peer, side, partner_size, limits.passes(len(labels)), saved, on_pass)
+    search = _minimise(peer, side, partner_size, limits.passes(guarded.rows), saved, on_pass)
 
     peer = peer.scope("final")
     scores = _final_scores(peer, side, search)
     loss = open_loss(peer, side, scores)
     assert loss is not None
     SLOPE.report(audit, 1)
-    slope = float(peer.receive_array(SLOPE.name, np.float64, (1,))[0])
+    slope = float(receive_numbers(peer, SLOPE.name, (1,))[0])
     separable = separates(link, scaled, search, loss, slope)
     SEPARABLE.report(audit, 1)
     peer.send_array(SEPARABLE.name, np.array([separable]))
@@ -112,7 +119,7 @@ def train_as_label_holder(
         plain = None if robust else dispersion(link, scaled, loss, search.size)
         covariance = covariance_as_label_holder(peer, side, scores, partner_size, plain)
     fit = finish(settings, design, search, scaled.score_unit, separable, covariance)
-    return with_outcome(fit, scaled, loss)
+    return replace(with_outcome(fit, scaled, loss), cautions=guarded.warnings, doubt=search.doubt)
 
 
 def train_as_partner(
@@ -158,7 +165,8 @@ def train_as_partner(
     if settings.standard_errors:
         robust = settings.standard_errors == "robust"
         covariance = covariance_as_partner(peer, side, scores, holder_size, robust=robust)
-    return finish(settings, design, search, units.score, separable, covariance)
+    fit = finish(settings, design, search, units.score, separable, covariance)
+    return replace(fit, doubt=search.doubt)
 
 
 def _agree_shape(
@@ -220,7 +228,8 @@ def _one_pass(peer: Peer, side: Side, matrix: BlockMatrix, search: Search) -> Pa
 
     products = search.products(gradient)
     PRODUCTS.report(side.audit, len(products))
-    totals = products + peer.exchange_array(PRODUCTS.name, products)
+    peer.send_array(PRODUCTS.name, products)
+    totals = products + receive_numbers(peer, PRODUCTS.name, products.shape)
     return Pass(gradient=tuple(gradient), totals=tuple(totals), noise=noise)
 
 
