@@ -29,7 +29,7 @@ def parse(arguments):
     parser = argparse.ArgumentParser("python -m benchmarks", description=benchmarks.__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--data", type=Path, help="the folder of public tables that jobs needs")
-    parser.add_argument("--rounds", type=int, default=3, help="more are steadier; default: 3")
+    parser.add_argument("--rounds", type=int, default=2, help="more are steadier; default: 2")
     parser.add_argument("--page", type=Path, default=PAGE, help="a copy of the page to rewrite")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.sections if name not in SECTIONS]:

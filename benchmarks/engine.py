@@ -7,6 +7,7 @@ import subprocess
 from functools import partial
 from itertools import product
 
+from packfed._core import matvec
 from packfed.report.wording import size
 
 from benchmarks.page import TIMES, against, ms, named, ratio, table
@@ -78,12 +79,14 @@ def large(options):
 
 
 def planner(options):
-    available, rows = kernels(), []
+    available, rows, seconds = kernels(), [], 0.02 * options.rounds
     for shape in GRID:
-        runs = [ours("costs", shape, 0.015 * options.rounds, kernel=kernel) for kernel in available]
-        autos = [run["costs"].pop("auto") for run in runs]
-        best = [min(run["costs"].values()) for run in runs]
-        by_hand = min(runs[0]["costs"], key=runs[0]["costs"].get)
+        runs = [ours("costs", shape, [p for p in matvec.packings() if p != "auto"], seconds)]
+        others = runs[0]["others"]
+        by_hand = min(others, key=others.get)
+        close = [name for name in others if name == "safe" or others[name] < 3 * others[by_hand]]
+        runs += [ours("costs", shape, close, seconds, kernel=kernel) for kernel in available[1:]]
+        autos, best = [run["auto"] for run in runs], [min(run["others"].values()) for run in runs]
         ratios = (against(*pair, most=1.15) for pair in zip(autos, best, strict=True))
         cells = [runs[0]["choice"], ms(autos[0]), f"`{by_hand}`", ms(best[0])]
         rows.append([named(shape), *cells, *ratios])

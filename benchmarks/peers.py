@@ -3,7 +3,7 @@
 import json
 import math
 import subprocess
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from operator import itemgetter
 
@@ -11,7 +11,7 @@ import numpy as np
 from packfed.he import MatVec
 from packfed.he.measure import operands
 
-from benchmarks.processes import HERE, PEERS, fastest, installed, output, tool, total
+from benchmarks.processes import HERE, PEERS, installed, output, tool, total
 
 TENSEAL = "tenseal==0.3.18"
 # What `MatVec` promises: the deviation of a result's error, over the root of the inputs.
@@ -81,10 +81,8 @@ def _trial(shape, settings):
     return _run([_lattigo_program()], shape, settings)
 
 
-def _best(shape, candidates, rounds=2):
-    runs = {index: partial(_trial, shape, settings) for index, settings in enumerate(candidates)}
-    figures = fastest(runs, rounds)
-    return candidates[min(figures, key=lambda index: total(figures[index]))]
+def _best(shape, candidates):
+    return min(candidates, key=lambda settings: total(_trial(shape, settings)))
 
 
 def _best_ring(shape, totals):
@@ -99,7 +97,7 @@ def _best_ring(shape, totals):
             if figures["deviation"] <= PRECISION:
                 found.append((total(figures), ring))
                 break
-    return _best(shape, [ring for _, ring in sorted(found, key=itemgetter(0))[:3]])
+    return _best(shape, [ring for _, ring in sorted(found, key=itemgetter(0))[:2]])
 
 
 def _splits(shape, ring):
@@ -109,8 +107,9 @@ def _splits(shape, ring):
 
 
 def _hoisted(shape, ring):
-    """Lattigo has two routines that hoist every rotation."""
-    return [ring | {"BabySteps": babies} for babies in (0, _diagonals(shape, ring))]
+    """Lattigo has two routines that hoist every rotation. The first is wrong for one diagonal."""
+    count = _diagonals(shape, ring)
+    return [ring | {"BabySteps": babies} for babies in ((0, count) if count > 1 else (count,))]
 
 
 def _flooding_ring(shape):
@@ -129,6 +128,6 @@ def lattigo_settings(shape):
     return {
         "totals": _best(shape, _splits(shape, totals)),
         "lazy": _best(shape, _splits(shape, lazy)),
-        "flooding": _best(shape, _hoisted(shape, _flooding_ring(shape)), 1),
+        "flooding": _best(shape, _hoisted(shape, _flooding_ring(shape))),
         "smallest": _best(shape, _hoisted(shape, lazy)),
     }

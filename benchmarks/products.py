@@ -65,9 +65,10 @@ def _ratios(results, available):
             cells = [against(total(a), total(b), least=target) if a else "" for a, b in pairs]
             title = [f"`{name}` against {_label(other)}", f"{target:,}{TIMES}"]
             rows.append([*(title if kernel == available[0] else ["", ""]), KERNELS[kernel], *cells])
-    pairs = [(f["auto", available[0]], f["totals", None]) for f in results.values()]
-    cells = [against(a["wire_bytes"], b["wire_bytes"], most=5) for a, b in pairs]
-    rows.append([f"`auto`'s bytes over {_label('totals')}", f"at most 5{TIMES}", "any", *cells])
+    for other in ("totals", "lazy"):
+        pairs = [(f["auto", available[0]], f[other, None]) for f in results.values()]
+        cells = [against(a["wire_bytes"], b["wire_bytes"], most=5) for a, b in pairs]
+        rows.append([f"`auto`'s bytes over {_label(other)}", f"at most 5{TIMES}", "any", *cells])
     return table(["speed-up", "target", "kernel", *map(named, results)], rows)
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 from packfed import InputError
-from packfed._core import matvec, threads
+from packfed._core import threads
 from packfed.he import MatVec
 from packfed.he.measure import Trial, least_times, operands
 from threadpoolctl import threadpool_info
 
 SECONDS_A_BYTE = 8e-9  # 1 Gbit/s
-MOST_BYTES = 2**29
+MOST_BYTES = 2**28
 
 
 def kernel():
@@ -52,17 +52,17 @@ def large(shape, seconds):
     return times | {"read": read, "prepared_bytes": size, "blas": ", ".join(blas)}
 
 
-def costs(shape, seconds):
-    """Time plus bytes for `auto`, and for each packing that might beat it."""
+def costs(shape, packings, seconds):
+    """Time plus bytes for `auto`, and for each of `packings` that might beat it."""
     arrays = operands(shape)
 
     def cost(plan):
         figures = Trial(plan, *arrays).measure(seconds)
         return sum(figures.seconds.values()) + SECONDS_A_BYTE * figures.wire_bytes
 
-    auto = MatVec(shape)
-    found = {"auto": cost(auto)}
-    for packing in set(matvec.packings()) - {"auto"}:
+    auto, found = MatVec(shape), {}
+    first = cost(auto)
+    for packing in packings:
         try:
             plan = MatVec(shape, packing)
         except InputError:  # it has no secure parameters for this shape
@@ -70,10 +70,10 @@ def costs(shape, seconds):
         facts = plan.explain()
         sending = SECONDS_A_BYTE * (facts["request_bytes"] + facts["reply_bytes"])
         fits = facts["prepared_bytes"] + facts["public_key_bytes"] <= MOST_BYTES
-        if fits and (sending < found["auto"] or packing == "safe"):
+        if packing == "safe" or (fits and sending < first):
             found[packing] = cost(plan)
-    found["auto"] = min(found["auto"], cost(auto))  # its first turn met cold caches
-    return {"choice": auto.explain()["packing"], "costs": found}
+    # Its first turn met cold caches.
+    return {"choice": auto.explain()["packing"], "auto": min(first, cost(auto)), "others": found}
 
 
 if __name__ == "__main__":
