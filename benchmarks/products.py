@@ -14,7 +14,7 @@ from benchmarks.processes import KERNELS, fastest, kernels, ours, say, total
 SECONDS = 0.1
 MAIN = ("auto", "packvfl", "gala")
 PEERS = {
-    "totals": "Lattigo, best",
+    "totals": "Lattigo, best for totals",
     "lazy": "Lattigo, best lazy",
     "flooding": "Lattigo, packvfl at our moduli",
     "smallest": "Lattigo, packvfl at its smallest",
