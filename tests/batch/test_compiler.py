@@ -161,6 +161,7 @@ def test_clear_arrays_have_every_operation_too(evaluate):
         (["0", "0", "0"], "not real numbers"),
         (np.array(["0", "0", "0"], object), "finite real"),
         ([1j, 0, 0], "not real numbers"),
+        (np.ma.masked_equal([0, 1, 0], 1), "masked"),
         ([0, 0], r"shape \(2,\)"),
     ],
 )

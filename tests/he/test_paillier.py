@@ -8,6 +8,7 @@ import pytest
 from packfed import InputError
 from packfed.errors import MalformedError
 from packfed.he import MatVec, paillier
+from packfed.he.blocks import cut
 from regressions import error, fit_jointly, synthetic
 from twin import Twin
 
@@ -120,7 +121,7 @@ def test_block_products_are_exact(packing, monkeypatch):
     secret, public = plan.keygen()
     matrix, vector = rng.integers(-(2**20), 2**20, (3, 37), np.int32), rng.integers(-9, 9, 37)
     matrix[0], parts = 2**20, []
-    for block in slice(16), slice(16, 32), slice(32, 37):
+    for block in cut(37, plan.block):
         request = plan.encrypt(secret, scheme.modulus.encode(vector[block]), os.urandom(32))
         assert len(request) == plan.request_size(len(vector[block]))
         parts.append(plan.multiply(plan.prepare(matrix[:, block]), request))
@@ -129,7 +130,7 @@ def test_block_products_are_exact(packing, monkeypatch):
     expected = matrix.astype(object) @ vector % t
     assert integers(share + plan.decrypt(secret, reply)).tolist() == expected.tolist()
     with pytest.raises(InputError, match="past its bound"):
-        plan.multiply(matrix[:, 32:] + 1, request)
+        plan.multiply(matrix[:, block] + 1, request)
 
 
 @pytest.mark.parametrize(("model", "packing"), [("logistic", "genibatch"), ("linear", "paillier")])

@@ -33,6 +33,8 @@ def scaled(number: Any, fraction_bits: int) -> int:
 
 def numbers(what: str, values: ArrayLike) -> NDArray[Any]:
     """Finite real numbers, as float64, as integers, or as fractions."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.getmaskarray(values).any():
+        raise InputError(f"{what} has masked values", "fill them in")
     try:
         array = np.asarray(values)
         if array.dtype == object:

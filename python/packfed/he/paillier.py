@@ -117,15 +117,14 @@ class _Rowwise(_Keys):
 class _Product(_Keys):
     """Each block is a run. A short one is padded with zeros."""
 
-    block = _BLOCK
-
     def __init__(
         self, modulus: Modulus, outputs: int, inputs: int, row_norm: int, packing: Packing
     ) -> None:
-        self._width = min(inputs, _BLOCK)
-        theirs = _whole(batch.encrypted, "theirs", self._width, modulus.value)
-        own = _whole(batch.clear, "own", (outputs, self._width), row_norm)
-        self._sharing = _Sharing(own @ theirs, math.ceil(inputs / _BLOCK), modulus, packing)
+        runs = math.ceil(inputs / _BLOCK)
+        self.block = math.ceil(inputs / runs)
+        theirs = _whole(batch.encrypted, "theirs", self.block, modulus.value)
+        own = _whole(batch.clear, "own", (outputs, self.block), row_norm)
+        self._sharing = _Sharing(own @ theirs, runs, modulus, packing)
         self.reply_size = self._sharing.program.sizes["masked"]
 
     def request_size(self, width: int) -> int:
@@ -135,11 +134,11 @@ class _Product(_Keys):
         return block
 
     def encrypt(self, secret: Any, values: Residues, seed: bytes) -> bytes:
-        words = np.pad(values.words(), [(0, self._width - len(values)), (0, 0)])
+        words = np.pad(values.words(), [(0, self.block - len(values)), (0, 0)])
         return bytes(self._sharing.program.encrypt(secret, "theirs", fixed.from_words(words)))
 
     def multiply(self, block: IntegerMatrix, request: bytes) -> batch.Result:
-        padding = [(0, 0), (0, self._width - block.shape[1])]
+        padding = [(0, 0), (0, self.block - block.shape[1])]
         return self._sharing.term(request, np.pad(block, padding))
 
     def share(self, public: Any, product: batch.Result, seed: bytes) -> tuple[bytes, Residues]:

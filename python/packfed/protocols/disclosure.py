@@ -151,7 +151,7 @@ _SCHEME_CAVEATS = {
     "paillier": (
         "Paillier's 2048-bit keys have 112-bit strength, and a quantum computer would break them. "
         "The default scheme, rlwe, has 128-bit strength and no known quantum break.",
-        "Paillier is slow: expect minutes for a few thousand rows, and hours for a large table. "
+        "Paillier is slow: expect minutes for hundreds of rows, and hours for a large table. "
         "Use rlwe unless a rule requires Paillier.",
     )
 }
