@@ -3,6 +3,7 @@
 Each ends in additive shares. The key holder encrypts; the other party multiplies by its cleartext
 and calls `share`, which masks the result, makes it safe to send, and keeps the mask's negative.
 Every step is a pure function of one block of rows and a secret 32-byte seed that is used once.
+(Under Paillier that holds for the shares; a repeated step randomises its ciphertexts afresh.)
 Bytes that fail their checks raise `MalformedError`, and values past a bound `InputError`.
 Keys, prepared matrices and products are opaque, and belong to the plan that made them.
 """
