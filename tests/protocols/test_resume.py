@@ -63,3 +63,16 @@ def test_progress_rises_to_one():
     done = [progress.done for progress in saved["holder"]]
     assert done == sorted(done)
     assert (done[0], done[-1]) == (0, 1)
+
+
+@pytest.mark.parametrize(("place", "value"), [(2, 1e308), (3, -1e308), (5, 5e-324), (6, 5e-324)])
+def test_a_checkpoint_whose_numbers_overflow_is_refused(place, value):
+    table = synthetic("linear")
+    _, saved = run_saving(table)
+    damaged = {}
+    for party, progress in saved.items():
+        document = progress[1].checkpoint.model_dump(mode="json")
+        document["passes"][1]["totals"][place] = value
+        damaged[party] = {"resume": Checkpoint.model_validate(document)}
+    run = attempt_jointly(table, **damaged)
+    assert ["checkpoint is damaged" in error.message for error in run.errors.values()] == [True] * 2

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from packfed.errors import InputError
 from packfed.models.lbfgs import Search
 
+_ABSURD = 1e100  # no fit comes near it, and its square is still a double
+
 
 class Pass(BaseModel):
     """What a pass opened to this party. With no gradient, its scores were out of range."""
@@ -30,6 +32,23 @@ class Pass(BaseModel):
             search.advance(np.array(self.gradient), np.array(self.totals), self.noise)
         else:
             search.retreat()
+
+    def replay(self, search: Search) -> None:
+        """As `apply`, for a pass from a file, whose numbers may be any finite ones."""
+        try:
+            with np.errstate(all="ignore"):
+                self.apply(search)
+            sound = bool((abs(search.point) < _ABSURD).all())
+        except InputError:
+            raise
+        except ValueError:  # SciPy's solver met an overflow
+            sound = False
+        if not sound:
+            raise InputError(
+                "the checkpoint is damaged: its numbers overflow",
+                "train again without --resume",
+                public_cause="its checkpoint is damaged",
+            )
 
 
 class Checkpoint(BaseModel):

@@ -201,7 +201,7 @@ def _minimise(
     design = side.design
     search = Search(design, design.size + other_size, 1 / side.link.largest_curvature, most)
     for saved in passes:
-        saved.apply(search)
+        saved.replay(search)
     matrix = side.session.matrix(design.columns, PREPARED_BYTES)
     while not search.stop:
         number = len(passes) + 1
