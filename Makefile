@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test bench lint install toolchains clean
+.PHONY: demo test bench lint fuzz install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
@@ -24,6 +24,13 @@ lint: install .venv/dev-tools
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= link saved batches engine groups
+
+fuzz: install .venv/atheris
+	PYTHONPATH="$(CURDIR)/.venv/atheris" \
+		sh fuzz/run.sh "$(CURDIR)/$(BIN)/python" $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 install: .venv/installed
 
 toolchains:
@@ -43,5 +50,8 @@ toolchains:
 	$(BIN)/python -m pip install --quiet --group dev
 	@touch $@
 
+.venv/atheris: .venv/created
+	$(BIN)/python -m pip install --quiet --upgrade --target $@ 'atheris>=3'
+
 clean:
-	rm -rf .venv target python/packfed/_core.*
+	rm -rf .venv target fuzz/target python/packfed/_core.*
