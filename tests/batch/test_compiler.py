@@ -124,7 +124,7 @@ def test_results_of_runs_add_up_as_far_as_declared(secret, public):
     part = program.run(
         public, "total", A=np.ones((2, 40)), x=program.encrypt(public, "x", np.ones(40))
     )
-    shifted = program.run(public, "shifted", total=part + part + part)
+    shifted = program.run(public, "shifted", total=sum([part] * 3))
     assert program.decrypt(secret, shifted.for_key_holder()).tolist() == [121, 121]
     for spent in (part + part + part, program.run(public, "total", total=part + part + part)):
         with pytest.raises(InputError, match="room for 3"):
@@ -140,6 +140,21 @@ def test_any_real_dtype_and_stride_gives_the_same(kind, evaluate):
     values = np.array([[1, 0, 0, 1], [1, 1, 0, 0]], kind)
     product = clear_array("A", (4, 2), 1.5) @ secret_array("x", 2, 1.5)
     assert evaluate(product, A=values.T, x=values[::-1, 0]).tolist() == [2, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "values", [[2**63 + 1, -1], [2**53 + 1, 0.5], np.array([2**63, 0], np.longdouble) + 1]
+)
+def test_wide_numbers_are_not_rounded_to_doubles(values, evaluate):
+    expected = [2 * Fraction(*value.as_integer_ratio()) for value in values]
+    x, zero = secret_array("x", 2, 2**64, 1), [0, 0]
+    assert evaluate(x, exact=True, x=values).tolist() == expected
+    assert evaluate(x + values, exact=True, x=zero).tolist() == expected
+
+
+def test_shapes_and_rows_are_as_in_numpy(evaluate):
+    x = secret_array("x", np.array([2, 3]), 9)
+    assert evaluate(sum(x), x=[[1, 2, 3], [4, 5, -6]]).tolist() == [5, 7, -3]
 
 
 def test_clear_arrays_have_every_operation_too(evaluate):
@@ -184,6 +199,19 @@ def test_bad_values_are_refused_by_place(values, message, public):
         (lambda x: x * Fraction(1, 3), "no exact binary form"),
         (lambda x: x[3:], "empty"),
         (lambda x: x.sum(1), "no axis"),
+        (lambda x: x.sum(0.5), "no axis"),
+        (lambda x: sum(x.sum()), "no rows"),
+        (lambda x: x * (clear_array("w", 3) == 1), "cannot be compared"),
+        (lambda x: np.ones(3) != x, "cannot be compared"),
+        (lambda x: x > 0, "cannot be compared"),
+        (lambda x: x or 0, "cannot be compared"),
+        (lambda x: x / 2, "reciprocal"),
+        (lambda x: np.dot(np.ones((2, 3)), x), "NumPy cannot read"),
+        (np.sum, "NumPy cannot read"),
+        (np.array, "NumPy cannot read"),
+        (lambda x: batch.compile({1: x, "y": -x}), "identifier, not int"),
+        (lambda x: batch.compile([x, -x]), "a dict of them"),
+        (lambda x: secret_array("y", 1, bits=5000), "within ±4096"),
         (lambda x: x.group_sum([0.5, 0, 0], 2), "whole numbers"),
         (lambda x: x.group_sum([0, 0], 2), "do not label"),
         (lambda x: secret_array("y", 0), "at least 1"),

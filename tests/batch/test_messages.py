@@ -57,6 +57,9 @@ def test_messages_are_held_to_their_key_and_their_place(program, secret, public)
         (lambda: program.run(public, w=2), "result needs x"),
         (lambda: program.run(public, x=request, w=2, z=1), "no array 'z'"),
         (lambda: program.run(public, "y"), "no output 'y'"),
+        (lambda: program.encrypt(public, np.ones(5), "x"), "identifier, not ndarray"),
+        (lambda: program.run(public, request), "identifier, not Message"),
+        (lambda: batch.PublicKey.from_bytes(None), "bytes are needed"),
         (lambda: program.encrypt(public, "w", 1), "no encrypted input 'w'"),
         (lambda: batch.compile(X, key_bits=3072).encrypt(public, "x", VALUES), "2048 bits"),
     ]:
@@ -117,3 +120,22 @@ def test_we_compute_on_python_pailliers_key_and_ciphertexts():
     assert found == program.decrypt(secret, reply).tolist() == (matrix @ VALUES).tolist()
     with pytest.raises(InputError, match="takes 5 ciphertexts, not 1"):
         program.load_raw(public, "x", [1])
+    with pytest.raises(InputError, match="a list of ciphertexts"):
+        program.load_raw(public, "x", 1)
+
+
+def test_raw_ciphertexts_are_at_their_declared_scale_whatever_follows(secret, public):
+    their_public = phe.PaillierPublicKey(public.n)
+    their_secret = phe.PaillierPrivateKey(their_public, *secret.primes())
+    program = batch.compile(X + 0.5, packing="none")
+    assert their_secret.raw_decrypt(program.encrypt(secret, "x", VALUES).raw()[-1]) == VALUES[-1]
+    theirs = [their_public.raw_encrypt(value % public.n, r_value=1) for value in VALUES]
+    reply = program.run(public, x=program.load_raw(public, "x", theirs)).for_key_holder()
+    assert program.decrypt(secret, reply).tolist() == [value + 0.5 for value in VALUES]
+
+
+def test_a_packed_program_exchanges_no_raw_ciphertexts(program, secret, public):
+    with pytest.raises(InputError, match='packing="none"'):
+        program.load_raw(public, "x", [1])
+    with pytest.raises(InputError, match='packing="none"'):
+        program.encrypt(secret, "x", VALUES).raw()

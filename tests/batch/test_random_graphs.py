@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from packfed import batch
+from packfed.batch import fixed
 
 SHAPES = [(), (1,), (7,), (29,), (61,), (5, 2), (9, 3), (2, 13), (2, 70), (3, 4, 2)]
 fractions = np.frompyfunc(Fraction, 1, 1)
@@ -138,3 +139,46 @@ def test_a_random_graph_is_exact_with_and_without_the_rewrites(seed, evaluate):
         found = evaluate(array, exact=True, options=options, **builder.inputs)
         assert found.shape == expected.shape
         assert found.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("seed", range(100, 130))
+def test_a_random_graphs_other_slots_are_zero_or_under_a_wide_mask(seed, secret, public):
+    builder = Builder(seed, aligned=seed % 2 == 0)
+    array, _ = builder.build()
+    program, inputs = batch.compile(array), dict(builder.inputs)
+    for name in inputs.keys() & program.sizes.keys():
+        inputs[name] = program.encrypt(secret, name, inputs[name])
+    result, plan, limit = program.run(public, **inputs), program._plan, array._node.limit
+
+    def slots(count, ciphertexts):
+        words = secret._core.decrypt((count, plan.width), ciphertexts).words()
+        return abs(fixed.from_words(words).astype(object))
+
+    # Decryption refuses anything above the slots that it is told of.
+    span = plan.lowered.placed["result"].span * plan.lowered.layout.item_slots
+    assert slots(span, result._ciphertexts).max() <= limit
+    reply = result.for_key_holder()
+    seen = slots(plan.replies["result"].slots, reply._ciphertexts)
+    others = np.delete(seen, reply._port.result_slots().ravel())
+    if others.any():
+        assert others.min() > 2 * limit
+        assert 2 ** (plan.width - 1) > 2 * limit << 40
+
+
+@pytest.mark.parametrize("seed", range(200, 220))
+def test_a_random_graph_is_exact_when_it_changes_hands_half_way(seed, secret, public):
+    builder = Builder(seed, aligned=seed % 3 == 0)
+    builder.build()
+    stages = {"half": builder.made[(len(builder.made) - 1) // 2], "whole": builder.made[-1]}
+    if stages["half"][0]._node is stages["whole"][0]._node:  # a vector's transpose is itself
+        del stages["half"]
+    program = batch.compile({name: array for name, (array, _) in stages.items()})
+    inputs = dict(builder.inputs)
+    for name in inputs.keys() & program.sizes.keys():
+        inputs[name] = program.encrypt(secret, name, inputs[name])
+    for name, (array, value) in stages.items():
+        result = program.run(public, name, **inputs)
+        expected = np.asarray(value * Fraction(2) ** array.fraction_bits, object)
+        found = program.decrypt(secret, result.for_key_holder(), exact=True)
+        assert found.tolist() == expected.tolist()
+        inputs[name] = program.load(bytes(result.for_evaluator()))

@@ -10,6 +10,11 @@ from scipy import stats
 LENGTH = 48
 
 
+def ciphertexts(message):
+    payload = message._payload
+    return [int.from_bytes(payload[i : i + 512], "little") for i in range(0, len(payload), 512)]
+
+
 def plaintext(secret, ciphertext):
     """Centred, and found by Paillier's own formula modulo each prime."""
     p, q = secret.primes()
@@ -43,7 +48,7 @@ def test_unmasked_by_products_would_give_away_the_evaluators_data(secret, public
     program, weights = batch.compile(W @ X), np.arange(1001, 1001 + LENGTH)
     result = program.run(public, x=program.encrypt(secret, "x", PROBE), w=weights)
     width = program._plan.width
-    [unmasked], [masked] = result.for_evaluator().raw(), result.for_key_holder().raw()
+    [unmasked], [masked] = map(ciphertexts, [result.for_evaluator(), result.for_key_holder()])
     assert len(set(slots(secret, unmasked, width)) & set(weights)) > 10
     assert set(slots(secret, masked, width)) & set(weights) == {1001}
 
@@ -60,7 +65,7 @@ def test_every_slot_is_a_result_or_uniform_and_40_bits_wider(expression, secret,
     request, others = program.encrypt(secret, "x", PROBE), []
     for rest in [0, 2**20, -(2**20)] * 3:  # the evaluator's data that the result does not depend on
         reply = program.run(public, x=request, w=np.where(PROBE, 77, rest)).for_key_holder()
-        seen = [slot for each in reply.raw() for slot in slots(secret, each, width)]
+        seen = [slot for each in ciphertexts(reply) for slot in slots(secret, each, width)]
         results = [value for value in program.decrypt(secret, reply, exact=True).flat if value]
         assert [slot for slot in seen if 0 < abs(slot) <= limit] == results
         assert len(seen) - len(results) >= 10

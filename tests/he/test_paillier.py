@@ -113,6 +113,18 @@ def test_row_wise_shares_are_exact_and_each_alone_is_uniform(packing):
         plan.multiply(request[:-1], ours)
 
 
+def test_the_integer_behind_a_share_hides_its_quotient_by_t():
+    scheme, worst = paillier.Paillier("genibatch"), np.full((2, 64), -(2**63))
+    plan = scheme.rowwise(2)
+    secret, public = plan.keygen()
+    product = plan.multiply(plan.encrypt(secret, worst, os.urandom(32)), worst)
+    program = product[0].program
+    reply = program.load(plan.share(public, product, os.urandom(32))[0])
+    opened = program.decrypt(secret, reply, exact=True)
+    # The sum is within ±2^127, so a mask's range is 2^168 or more, and 64 of them span half of it.
+    assert opened.max() - opened.min() > 2**167
+
+
 @both_packings
 def test_block_products_are_exact(packing, monkeypatch):
     monkeypatch.setattr(paillier, "_BLOCK", 16)

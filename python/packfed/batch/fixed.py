@@ -23,6 +23,8 @@ def dtype(limit: int) -> np.dtype[Any]:
 def exactly(number: Any) -> Fraction:
     if isinstance(number, str):
         raise TypeError("text is not a number")
+    if isinstance(number, np.floating):
+        return Fraction(*number.as_integer_ratio())
     return Fraction(number.item() if isinstance(number, np.generic) else number)
 
 
@@ -38,7 +40,7 @@ def numbers(what: str, values: ArrayLike) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         if array.dtype == object:
-            return np.asarray(np.frompyfunc(exactly, 1, 1)(array), object)
+            return _fractions(array)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{what} is not an array of finite real numbers") from None
     if array.dtype.kind not in "biuf":
@@ -47,7 +49,15 @@ def numbers(what: str, values: ArrayLike) -> NDArray[Any]:
         return array.astype(np.int64) if array.dtype == bool else array
     if not np.isfinite(array).all():
         raise InputError(f"{what}{_place(~np.isfinite(array))} is NaN or infinite")
+    # NumPy reads [2**63 + 1, -1] as doubles, which round past 2^53; and a long double is wider.
+    mixed = not isinstance(values, np.ndarray) and float(np.abs(array).max(initial=0)) >= 2**53
+    if mixed or array.itemsize > 8:
+        return _fractions(np.asarray(values, object))
     return array.astype(np.float64, copy=False)
+
+
+def _fractions(array: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.frompyfunc(exactly, 1, 1)(array), object)
 
 
 def largest(values: NDArray[Any]) -> Fraction:

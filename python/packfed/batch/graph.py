@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -137,10 +136,23 @@ def _matmul(left: Node, right: Node) -> Node:
     return _product("matmul", left.shape[:-1] + right.shape[1:], right, left, growth)
 
 
-def _positive(what: str, count: SupportsIndex) -> int:
-    if not hasattr(count, "__index__") or operator.index(count) < 1:
+def _positive(what: str, count: object) -> int:
+    if not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"{what} must be a whole number of at least 1, not {count!r}")
-    return operator.index(count)
+    return int(count)
+
+
+def check_name(whose: str, name: str) -> None:
+    if not isinstance(name, str) or not name.isidentifier():
+        found = repr(name) if isinstance(name, str) else type(name).__name__
+        raise InputError(f"the name of {whose} must be an identifier, not {found}")
+
+
+def _unsupported(what: str, hint: str) -> Callable[..., NoReturn]:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise InputError(f"an array of packfed.batch holds no data, and {what}", hint)
+
+    return refuse
 
 
 class Array:
@@ -150,6 +162,17 @@ class Array:
     """
 
     __array_ufunc__ = None  # so that `ndarray @ array` comes here
+
+    # Left to the defaults, `x * (w == 1)` would be `x * False`, and `np.dot` an array of objects.
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _unsupported(
+        "cannot be compared", "compare the values themselves, and declare the outcome with clear()"
+    )
+    __array__ = __array_function__ = _unsupported(
+        "NumPy cannot read it", "use +, -, *, @, and its own methods, such as sum()"
+    )
+    __truediv__ = __rtruediv__ = _unsupported(
+        "has no division", "multiply by the reciprocal, as in x * (1 / 3)"
+    )
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -199,6 +222,11 @@ class Array:
     def __getitem__(self, key: Any) -> Array:
         return Array(self._node.take(lambda indices: indices[key]))
 
+    def __iter__(self) -> Iterator[Array]:
+        if not self.shape:
+            raise InputError("an array of shape () has no rows")
+        return (self[row] for row in range(self.shape[0]))
+
     @property
     def T(self) -> Array:
         return Array(_transposed(self._node))
@@ -210,8 +238,8 @@ class Array:
         every = range(len(self.shape))
         try:
             axes = normalize_axis_tuple(tuple(every) if axis is None else axis, len(every))
-        except ValueError:
-            raise InputError(f"an array of shape {self.shape} has no axis {axis}") from None
+        except (TypeError, ValueError):
+            raise InputError(f"an array of shape {self.shape} has no axis {axis!r}") from None
         shape = tuple(self.shape[i] for i in every if i not in axes)
         return Array(self._node.then("sum", shape, math.prod(self.shape[i] for i in axes), axes))
 
@@ -239,13 +267,15 @@ class Array:
 
 
 def _input(name: str, shape: int | Sequence[int], bound: float, bits: int, secret: bool) -> Array:
-    if not isinstance(name, str) or not name.isidentifier():
-        raise InputError(f"an input's name must be an identifier, not {name!r}")
-    lengths = shape if isinstance(shape, Sequence) else [shape]
+    check_name("an input", name)
+    lengths = np.atleast_1d(np.asarray(shape, object))
     shape = tuple(_positive(f"each length of {name}", length) for length in lengths)
-    if not hasattr(bits, "__index__") or abs(bits) > _MOST_FRACTION_BITS:
-        raise InputError(f"the fraction_bits of {name} must be a whole number, not {bits!r}")
-    bits, given = operator.index(bits), fixed.numbers(f"the bound of {name}", bound)
+    if not isinstance(bits, int | np.integer) or abs(bits) > _MOST_FRACTION_BITS:
+        raise InputError(
+            f"the fraction_bits of {name} must be a whole number within"
+            f" ±{_MOST_FRACTION_BITS}, not {bits!r}"
+        )
+    bits, given = int(bits), fixed.numbers(f"the bound of {name}", bound)
     if given.ndim or (limit := fixed.scaled(given.item(), bits)) < 1:
         raise InputError(
             f"the bound of {name} must be one positive number, of at least 2^-fraction_bits"

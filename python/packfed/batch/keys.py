@@ -19,6 +19,12 @@ def little_endian(what: str, number: int, size: int | None = None) -> bytes:
         raise InputError(f"{what} is not a whole number in its range") from None
 
 
+def as_bytes(data: bytes) -> bytes:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InputError(f"bytes are needed, not {type(data).__name__}")
+    return bytes(data)
+
+
 def check_size(bits: int) -> None:
     if not isinstance(bits, int) or bits not in paillier.KEY_BITS:
         raise InputError(
@@ -45,6 +51,7 @@ class PublicKey:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        data = as_bytes(data)
         if data[: len(_MAGIC)] != _MAGIC or len(data) not in map(public_size, paillier.KEY_BITS):
             raise MalformedError("these bytes are not a Paillier public key")
         key = cls(int.from_bytes(data[len(_MAGIC) :], "little"))

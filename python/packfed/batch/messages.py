@@ -42,6 +42,13 @@ class Port:
     def size(self, reply: bool) -> int:
         return HEADER.size + public_size(self.key_bits) + self.count(reply) * self.key_bits // 4
 
+    def check_raw(self) -> None:
+        if self.plan.packed:
+            raise InputError(
+                f"{self.name} is packed, and other libraries put one value in each ciphertext",
+                'compile with packing="none"',
+            )
+
     def result_slots(self) -> fixed.Indices:
         """Where each value sits among all the slots of a reply."""
         layout, placed = self.plan.lowered.layout, self.plan.lowered.placed[self.name]
@@ -82,6 +89,7 @@ class Message:
 
     def raw(self) -> list[int]:
         """The ciphertexts as integers modulo n^2, for other Paillier libraries."""
+        self._port.check_raw()
         size = self._key.bits // 4
         starts = range(0, len(self._payload), size)
         return [int.from_bytes(self._payload[start : start + size], "little") for start in starts]
@@ -114,6 +122,10 @@ class Result:
         count = len(self._ciphertexts)
         both, indices = self._ciphertexts.concatenate([other._ciphertexts]), np.arange(2 * count)
         return Result(port, self._key, both.sums(indices, indices % count, count), runs)
+
+    def __radd__(self, zero: int) -> Result:
+        """So that `sum` takes results."""
+        return self if isinstance(zero, int) and zero == 0 else NotImplemented
 
     def for_evaluator(self) -> Message:
         """For a party that does not have the secret key, to go on computing with.

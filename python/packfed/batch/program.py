@@ -10,11 +10,12 @@ from packfed._core.paillier import Ciphertexts
 from packfed.batch import fixed, reserve
 from packfed.batch.cleartext import Cleartexts, encode
 from packfed.batch.explain import describe, explain
-from packfed.batch.graph import Array, Node, ordered
+from packfed.batch.graph import Array, Node, check_name, ordered
 from packfed.batch.keys import (
     DEFAULT_BITS,
     PublicKey,
     SecretKey,
+    as_bytes,
     check_size,
     little_endian,
     public_size,
@@ -36,7 +37,8 @@ def compile(
 ) -> "Program":
     """Lay out and lower an expression, or several by name. A lone one is named `result`.
 
-    Parties that compile the same expressions get the same program.
+    Parties that compile the same expressions get the same program. `rewrites` is for this
+    package's own tests and benchmarks, and may change.
     """
     check_size(key_bits)
     if packing not in reserve.PACKINGS:
@@ -53,9 +55,14 @@ def compile(
 
 def _named(outputs: Mapping[str, Array]) -> dict[Node, str]:
     names: dict[Node, str] = {}
+    for name in outputs:
+        check_name("an output", name)
     for name, array in sorted(outputs.items()):
         if not isinstance(array, Array) or not array._node.encrypted:
-            raise InputError(f"the output {name} is not an expression of an encrypted input")
+            raise InputError(
+                f"the output {name} is not an expression of an encrypted input",
+                "give one such expression, or a dict of them by name",
+            )
         if names.setdefault(array._node, name) != name:
             raise InputError(f"the outputs {names[array._node]} and {name} are the same array")
     if not names:
@@ -122,6 +129,7 @@ class Program:
         return {name: port.size(port.is_output) for name, port in self._ports.items()}
 
     def _port(self, name: str, *, output: bool) -> Port:
+        check_name("an output" if output else "an input", name)
         known = [each for each, port in self._ports.items() if port.is_output == output]
         if name not in known:
             kind = "output" if output else "encrypted input"
@@ -228,9 +236,7 @@ class Program:
 
     def load(self, data: bytes) -> Message:
         """The message in these bytes, once every check has passed."""
-        if not isinstance(data, bytes | bytearray | memoryview):
-            raise InputError(f"bytes are needed, not {type(data).__name__}")
-        data, ports = bytes(data), list(self._ports.values())
+        data, ports = as_bytes(data), list(self._ports.values())
         if len(data) < HEADER.size or not data.startswith(MAGIC):
             raise MalformedError("these bytes are not a batch of Paillier ciphertexts")
         _, digest, index, reply = HEADER.unpack_from(data)
@@ -250,14 +256,15 @@ class Program:
     def load_raw(self, key: PublicKey, name: str, ciphertexts: Iterable[int]) -> Message:
         """An input, or a reply, from another library's ciphertexts: integers modulo n^2."""
         self._check_key(key)
+        check_name("an array", name)
         self._step(name)
         port = self._ports[name]
+        port.check_raw()
+        if not isinstance(ciphertexts, Iterable):
+            raise InputError(f"a list of ciphertexts is needed, not {type(ciphertexts).__name__}")
         parts = [little_endian("a ciphertext", each, key.bits // 4) for each in ciphertexts]
-        if len(parts) != port.count(port.is_output):
-            raise InputError(
-                f"{name} takes {port.count(port.is_output)} ciphertexts, not {len(parts)}",
-                'for one value in each, compile with packing="none"',
-            )
+        if len(parts) != (count := port.count(port.is_output)):
+            raise InputError(f"{name} takes {count} ciphertexts, not {len(parts)}")
         return _checked(Message(port, key, b"".join(parts), reply=port.is_output))
 
 

@@ -34,6 +34,7 @@ class Plan:
     width: int
     replies: dict[str, Reply]
     traffic: int  # ciphertexts in and out
+    packed: bool  # if not, a plaintext is one value at its declared scale, as in other libraries
 
 
 def _masked(lowered: Lowered, name: str) -> bool:
@@ -56,7 +57,8 @@ def _fit(lowered: Lowered, outputs: Mapping[Node, str], room: int, join: bool) -
         replies[name] = Reply(joined, count, joined * slots, _masked(lowered, name))
     runs = max(node.detail if node.operation == "runs" else 1 for node in outputs)
     inputs = sum(x.count for name, x in lowered.placed.items() if name not in replies)
-    return Plan(lowered, width, replies, runs * inputs + sum(r.count for r in replies.values()))
+    traffic = runs * inputs + sum(reply.count for reply in replies.values())
+    return Plan(lowered, width, replies, traffic, join)
 
 
 def _one_item(cell: Shape, slots: int) -> Layout:
@@ -72,6 +74,8 @@ def choose(
     rewrites: Collection[str],
 ) -> Plan:
     """`nodes` are the encrypted ones, and each output alone fits the `room` bits of a plaintext."""
+    if packing == "none":  # another library would not know to encrypt at a finer scale
+        rewrites = set(rewrites) - {"remove_rescalings"}
     cell = analysis.common_cell(nodes)
     size, slots = math.prod(cell), room // max(node.bits for node in outputs)
     layouts = [_one_item(cell, 1 if packing == "none" else slots)]
