@@ -9,7 +9,7 @@ use std::ops::Range;
 
 /// Sums and terms in a tile. A strip of its inputs fits the first-level cache.
 const TILE_SUMS: usize = 32;
-const TILE_TERMS: usize = 64;
+const TILE_TERMS: usize = 32;
 /// `2^BAND_LEVELS` sums are made and folded at a time, which bounds the memory.
 const BAND_LEVELS: u32 = 8;
 /// Plaintexts that the fused path transforms, and multiplies while they are in cache.
@@ -141,7 +141,7 @@ impl<'a> Prepared<'a> {
 /// The memory that one transformed plaintext takes.
 pub fn plaintext_bytes(packing: &dyn Packing) -> usize {
     let ring = packing.circuit().ring(packing.parameters());
-    ring.degree() * ring.moduli().len() * size_of::<u64>()
+    ring.degree() * ring.moduli().map(Panel::residue_bytes).sum::<usize>()
 }
 
 fn tile(packing: &dyn Packing, matrix: &Matrix, sums: Range<usize>, terms: &Terms) -> Vec<Panel> {

@@ -1,9 +1,7 @@
 //! Arithmetic on slices of residues modulo one prime. None of it branches on a residue.
 
-pub use crate::kernel::products::MOST_TERMS;
-use crate::kernel::products::{AddProducts, Combine, MappedProducts, PanelProduct, STRIP};
-use crate::words::Words;
-use crate::{Automorphism, Modulus};
+use crate::Modulus;
+use crate::kernel::products::{AddProducts, Combine, STRIP};
 
 /// `x` brought from `[-q, q)` into `[0, q)`.
 #[inline(always)]
@@ -82,7 +80,7 @@ impl Modulus {
         }
     }
 
-    /// `out = out * factor + offset + sum of x * c`, over at most [`MOST_TERMS`].
+    /// `out = out * factor + offset + sum of x * c`, over at most [`crate::MOST_TERMS`].
     ///
     /// The scalars are residues. `out` and each `x` may hold any integers below 2^50, and their
     /// length is a multiple of 32.
@@ -105,82 +103,6 @@ impl Modulus {
             modulus: self.value(),
             out,
             terms,
-        });
-    }
-
-    /// The inner loop of key switching: `outputs += sum of image(x) * pair`, over at most
-    /// [`MOST_TERMS`], and `outputs[0] += image(first) * factor`.
-    pub fn add_mapped_products(
-        self,
-        outputs: [&mut [u64]; 2],
-        map: &Automorphism,
-        first: (&[u64], u64),
-        terms: &[(&[u64], [&[u64]; 2])],
-    ) {
-        let sources = &map.sources;
-        assert!(outputs.iter().all(|out| out.len() == sources.len()));
-        self.kernel.run(MappedProducts {
-            modulus: self.value(),
-            sources,
-            outputs,
-            first,
-            terms,
-        });
-    }
-}
-
-/// A small matrix of polynomials' evaluations modulo one prime, laid out to stream from memory.
-pub struct Panel {
-    modulus: Modulus,
-    rows: usize,
-    columns: usize,
-    entries: Words,
-}
-
-impl Panel {
-    /// A panel of zeros.
-    pub fn new(modulus: Modulus, degree: usize, rows: usize, columns: usize) -> Self {
-        assert!(degree.is_multiple_of(STRIP) && rows > 0 && columns > 0);
-        Self {
-            modulus,
-            rows,
-            columns,
-            entries: Words::zeros(degree * rows * columns),
-        }
-    }
-
-    /// Sets one entry.
-    pub fn set(&mut self, row: usize, column: usize, evaluations: &[u64]) {
-        assert!(row < self.rows && column < self.columns);
-        assert_eq!(
-            evaluations.len() * self.rows * self.columns,
-            self.entries.len()
-        );
-        let strips =
-            self.entries.as_chunks_mut::<STRIP>().0[row * self.columns + column..].iter_mut();
-        for (to, from) in strips
-            .step_by(self.rows * self.columns)
-            .zip(evaluations.as_chunks().0)
-        {
-            *to = *from;
-        }
-    }
-
-    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair. Several
-    /// vectors lie end to end in both, and share one reading of the panel.
-    pub fn add_product(&self, outputs: &mut [[&mut [u64]; 2]], inputs: &[[&[u64]; 2]]) {
-        let vectors = inputs.len() / self.columns;
-        assert_eq!(
-            (outputs.len(), inputs.len()),
-            (vectors * self.rows, vectors * self.columns)
-        );
-        let (modulus, entries) = (self.modulus.value(), self.entries.as_chunks().0);
-        self.modulus.kernel.run(PanelProduct {
-            modulus,
-            shape: [self.rows, self.columns],
-            entries,
-            inputs,
-            outputs,
         });
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-const LINE: usize = 8;
+/// Words in a cache line.
+pub const LINE: usize = 8;
 
 pub struct Words {
     buffer: Vec<u64>,

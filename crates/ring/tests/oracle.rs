@@ -11,9 +11,9 @@ fn prime(bits: u32) -> u64 {
     ntt_primes(bits).next().unwrap()
 }
 
-/// Each kernel, with the widest prime, a narrow one, and one far from a power of two.
+/// Each kernel, with primes of each packed width, and one far from a power of two.
 fn moduli() -> impl Iterator<Item = Modulus> {
-    let primes = [prime(50), prime(24), (1 << 34) + (1 << 27) + 1];
+    let primes = [prime(50), prime(48), prime(24), (1 << 34) + (1 << 27) + 1];
     let kernels = Kernel::available().into_iter();
     kernels.flat_map(move |kernel| primes.map(|q| Modulus::with_kernel(q, kernel)))
 }
@@ -126,12 +126,19 @@ fn mapped_products_equal_products_of_images() {
         };
         for (x, y) in all.iter().zip(all.iter().skip(1)) {
             let (mut left, mut right) = (x.clone(), y.clone());
-            let terms = [(&x[..], [&y[..], &x[..]]); MOST_TERMS];
-            modulus.add_mapped_products(
+            let (mut panel, mut back) = (Panel::new(modulus, 512, MOST_TERMS, 2), vec![0; 512]);
+            for row in 0..MOST_TERMS {
+                panel.set(row, 0, y);
+                panel.set(row, 1, x);
+            }
+            panel.get(1, 0, &mut back);
+            assert_eq!(&back, y);
+            let map = Automorphism::new(512, power);
+            panel.add_mapped_product(
                 [&mut left, &mut right],
-                &Automorphism::new(512, power),
+                &map,
                 (y, q - 1),
-                &terms,
+                &[&x[..]; MOST_TERMS],
             );
             for i in 0..512 {
                 let images = BigInt::from(x[source(i)]) * MOST_TERMS;

@@ -3,25 +3,58 @@
 //! An automorphism only permutes the digits of `a`, so one set of digits serves any number of them
 //! (hoisting). The work goes prime by prime, which keeps the digits in cache while the keys stream by.
 
-use crate::keys::{Sample, encrypt_under};
+use crate::keys::encrypt_under;
 use crate::wire::{Reader, Wire};
 use crate::{Ciphertext, Fresh, Parameters, PublicKey, Result, SecretKey};
-use packfed_ring::{Automorphism, Evaluations, Generator, Poly, parallel};
+use packfed_ring::{Automorphism, Evaluations, Generator, Panel, Poly, Ring, Seed, parallel};
 use zeroize::Zeroizing;
 
 /// For each prime `q_i`, an encryption of `P` times the image of `s` modulo `q_i` alone.
 pub(crate) struct GaloisKey {
     power: usize,
     automorphism: Automorphism,
-    samples: Vec<Sample>,
+    ring: Ring,
+    seeds: Vec<Seed>,
+    /// For each prime of the full ring, the encryptions' `b` and `a`.
+    panels: Vec<Panel>,
 }
 
 impl GaloisKey {
+    fn new(ring: &Ring, power: usize, samples: Vec<Fresh>) -> Self {
+        let (degree, seeds) = (
+            ring.degree(),
+            samples.iter().map(|fresh| fresh.seed.clone()).collect(),
+        );
+        let mut panels: Vec<_> = ring
+            .moduli()
+            .map(|prime| Panel::new(prime, degree, samples.len(), 2))
+            .collect();
+        for (digit, sample) in samples.into_iter().map(Fresh::expand).enumerate() {
+            for (index, panel) in panels.iter_mut().enumerate() {
+                sample
+                    .rows(index)
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(half, row)| panel.set(digit, half, row));
+            }
+        }
+        Self {
+            power,
+            automorphism: Automorphism::new(degree, power),
+            ring: ring.clone(),
+            seeds,
+            panels,
+        }
+    }
+
     pub fn generate(secret: &SecretKey, power: usize, generator: &mut Generator) -> Self {
         let (base, full) = (secret.parameters.base(), secret.parameters.full());
         assert!(base != full, "these parameters have no special prime");
-        let automorphism = Automorphism::new(full.degree(), power);
-        let image = Zeroizing::new(secret.negated.mapped(&automorphism));
+        let image = Zeroizing::new(
+            secret
+                .negated
+                .mapped(&Automorphism::new(full.degree(), power)),
+        );
         let sample = |digit: usize| {
             let mut fresh = encrypt_under(&secret.negated, Poly::zero(full), generator);
             let (prime, row) = fresh.b.rows_mut().nth(digit).expect("one digit a prime");
@@ -31,32 +64,32 @@ impl GaloisKey {
                 0,
                 &[(image.row(digit), prime.neg(full.last_prime().value()))],
             );
-            fresh.into()
+            fresh
         };
-        Self {
-            power,
-            samples: (0..base.moduli().len()).map(sample).collect(),
-            automorphism,
-        }
+        Self::new(full, power, (0..base.moduli().len()).map(sample).collect())
     }
 
     pub fn read(reader: &mut Reader, parameters: &Parameters, power: usize) -> Result<Self> {
         let samples = parameters
             .base()
             .moduli()
-            .map(|_| Ok(Fresh::read_in(reader, parameters.full())?.into()));
-        let automorphism = Automorphism::new(parameters.full().degree(), power);
-        Ok(Self {
+            .map(|_| Fresh::read_in(reader, parameters.full()));
+        Ok(Self::new(
+            parameters.full(),
             power,
-            automorphism,
-            samples: samples.collect::<Result<_>>()?,
-        })
+            samples.collect::<Result<_>>()?,
+        ))
     }
 }
 
 impl Wire for GaloisKey {
     fn write(&self, out: &mut Vec<u8>) {
-        self.samples.iter().for_each(|sample| sample.write(out));
+        for (digit, seed) in self.seeds.iter().cloned().enumerate() {
+            let b = Poly::from_rows(&self.ring, |index, _, row| {
+                self.panels[index].get(digit, 0, row)
+            });
+            Fresh { seed, b }.write(out);
+        }
     }
 }
 
@@ -98,16 +131,11 @@ impl PublicKey {
                 ),
                 None => (b.row(index), 1),
             };
+            let digits: Vec<_> = (0..base.moduli().len())
+                .map(|digit| digits.row(digit))
+                .collect();
             for (rows, key) in rows.into_iter().zip(&keys) {
-                let samples = key
-                    .samples
-                    .iter()
-                    .map(|sample| sample.ciphertext.rows(index));
-                let terms: Vec<_> = samples
-                    .enumerate()
-                    .map(|(digit, pair)| (digits.row(digit), pair))
-                    .collect();
-                prime.add_mapped_products(rows, &key.automorphism, first, &terms);
+                key.panels[index].add_mapped_product(rows, &key.automorphism, first, &digits);
             }
         });
     }

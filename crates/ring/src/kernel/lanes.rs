@@ -11,6 +11,11 @@ pub trait Registers: Copy {
     /// Overwrites the first `WIDTH` words.
     fn store(self, x: Self::Vector, words: &mut [u64]);
     fn splat(self, word: u64) -> Self::Vector;
+    /// `WIDTH` little-endian integers of `BYTES` each, from a slice of at least `8 * WIDTH` bytes.
+    fn load_packed<const BYTES: usize>(self, bytes: &[u8]) -> Self::Vector;
+    /// Asks for the cache line of `items[ahead]`, which may be past their end.
+    #[inline(always)]
+    fn prefetch<T>(self, _items: &[T], _ahead: usize) {}
     /// Lane `i` of the result is lane `indices[i] mod WIDTH` of `x`.
     fn shuffle(self, x: Self::Vector, indices: &[u16]) -> Self::Vector;
     /// Transposes each run of `WIDTH` registers as a square.

@@ -6,11 +6,12 @@ mod integer;
 mod lanes;
 mod portable;
 pub(crate) mod products;
+pub(crate) mod streams;
 pub(crate) mod transform;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use crate::{Automorphism, Generator, Modulus, Ntt, Seed, ntt_primes};
+use crate::{Automorphism, Generator, Modulus, Ntt, Panel, Seed, ntt_primes};
 use integer::Shoup;
 use lanes::{Arithmetic, Task};
 use portable::Portable;
@@ -107,11 +108,11 @@ impl Kernel {
         let (mut forward, mut products) = (x.clone(), x.clone());
         ntt.forward(&mut forward);
         modulus.add_products(&mut products, &[[&x[..], &forward[..]]; 9]);
-        let (map, term) = (
-            Automorphism::new(DEGREE, 77),
-            (&forward[..], [&forward[..]; 2]),
-        );
-        modulus.add_mapped_products([&mut products, &mut x], &map, (&forward, 3), &[term]);
+        let mut panel = Panel::new(modulus, DEGREE, 1, 2);
+        (0..2).for_each(|column| panel.set(0, column, &x));
+        panel.add_product(&mut [[&mut products, &mut x]], &[[&forward[..]; 2]; 2]);
+        let map = Automorphism::new(DEGREE, 77);
+        panel.add_mapped_product([&mut products, &mut x], &map, (&forward, 3), &[&forward]);
         ntt.inverse(&mut x);
         [forward, products, x]
     }

@@ -27,6 +27,12 @@ impl<const W: usize> Registers for Portable<W> {
     }
 
     #[inline(always)]
+    fn load_packed<const BYTES: usize>(self, bytes: &[u8]) -> [u64; W] {
+        let word = |i| u64::from_le(bytemuck::pod_read_unaligned(&bytes[i * BYTES..][..8]));
+        from_fn(|i| word(i) & ((1 << (8 * BYTES)) - 1))
+    }
+
+    #[inline(always)]
     fn shuffle(self, x: [u64; W], indices: &[u16]) -> [u64; W] {
         from_fn(|i| x[usize::from(indices[i]) % W])
     }

@@ -78,14 +78,46 @@ macro_rules! memory {
         }
 
         #[inline(always)]
+        fn prefetch<T>(self, items: &[T], ahead: usize) {
+            // SAFETY: a prefetch reads nothing and cannot fault, whatever the address.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(items.as_ptr().wrapping_add(ahead).cast()) }
+        }
+
+        #[inline(always)]
         fn splat(self, word: u64) -> $vector {
             bytemuck::cast([word; $width])
         }
     };
 }
 
+/// The two shuffles that spread integers of `bytes` each over a register of `N` bytes. The first
+/// brings each 128-bit lane the four 32-bit words that hold its two integers, and the second picks
+/// their bytes, and zeros.
+const fn spreading<const N: usize>(bytes: usize) -> [[u8; N]; 2] {
+    let (mut words, mut picks, mut i) = ([0; N], [0x80; N], 0);
+    while i < N {
+        let start = i / 16 * 2 * bytes;
+        if i % 4 == 0 {
+            words[i] = (start / 4 + i % 16 / 4) as u8;
+        }
+        if i % 8 < bytes {
+            picks[i] = (start % 4 + i % 16 / 8 * bytes + i % 8) as u8;
+        }
+        i += 1;
+    }
+    [words, picks]
+}
+
 impl Registers for Avx2 {
     memory!(__m256d, 4);
+
+    #[inline(always)]
+    fn load_packed<const BYTES: usize>(self, bytes: &[u8]) -> __m256d {
+        let [words, picks] = bytemuck::cast(const { spreading::<32>(BYTES) });
+        let x = bytemuck::pod_read_unaligned(&bytes[..32]);
+        // SAFETY: `self` proves the features, and no memory is touched.
+        bytemuck::cast(unsafe { _mm256_shuffle_epi8(_mm256_permutevar8x32_epi32(x, words), picks) })
+    }
 
     #[inline(always)]
     fn shuffle(self, x: __m256d, indices: &[u16]) -> __m256d {
@@ -143,6 +175,16 @@ macro_rules! wide_registers {
     ($name:ident, $vector:ty) => {
         impl Registers for $name {
             memory!($vector, 8);
+
+            #[inline(always)]
+            fn load_packed<const BYTES: usize>(self, bytes: &[u8]) -> $vector {
+                let [words, picks] = bytemuck::cast(const { spreading::<64>(BYTES) });
+                let x = bytemuck::pod_read_unaligned(&bytes[..64]);
+                // SAFETY: `self` proves the features, and no memory is touched.
+                bytemuck::cast(unsafe {
+                    _mm512_shuffle_epi8(_mm512_permutexvar_epi32(words, x), picks)
+                })
+            }
 
             #[inline(always)]
             fn shuffle(self, x: $vector, indices: &[u16]) -> $vector {
