@@ -1,7 +1,7 @@
 """Who learns what. `packfed check`, the report, the audit log and SECURITY.md are made from this.
 
-Whatever is not listed here crosses only as a public key, a ciphertext, a blinded id or a uniformly
-masked value. After matching, a message that discloses something bears its disclosure's name.
+Whatever else depends on a table crosses only as a ciphertext, a blinded id or a uniformly masked
+value. After matching, a message that discloses something bears its disclosure's name.
 """
 
 from collections.abc import Callable
@@ -67,35 +67,37 @@ UNITS = Disclosure(
     "units",
     Stage.TRAINING,
     _PARTNER,
-    "whether rows are weighted, how many have a positive weight, and whether the rarer class meets "
-    "its limit; the weights' size and a linear label's deviation, as powers of two",
+    "whether rows are weighted, how many carry weight, and whether enough labels differ from the "
+    "commonest; the weights' size and a linear label's deviation, as powers of two",
 )
 BOUNDS = Disclosure(
     "bounds",
     Stage.TRAINING,
     _BOTH,
     "in each pass, the other party's lowest and highest score, as powers of two; for linear, the "
-    "label holder's are of its score minus the label",
+    "label holder's are of its score minus the label, and so at first the label's range",
 )
 CLAMPED = Disclosure(
     "clamped",
     Stage.TRAINING,
     _BOTH,
-    "when scores pass 64, the number of rows whose two scores are extreme with opposite signs",
+    "when scores pass 64, the number of rows whose two scores are extreme with opposite signs, "
+    "however few rows that is",
 )
 GRADIENT = Disclosure(
     "gradient",
     Stage.TRAINING,
     _BOTH,
     "in each pass, the sum over all rows of each of its own columns times the residual; from "
-    "these, its own coefficients",
+    "these, its own coefficients. The first pass gives the partner each of its columns' covariance "
+    "with the label: for an indicator, that level's mean label beside the overall one",
 )
 PRODUCTS = Disclosure(
     "products",
     Stage.TRAINING,
     _BOTH,
     "in each pass, dot products among the other party's gradients and steps, which give those "
-    "vectors up to a rotation",
+    "vectors up to a rotation; if it has one column, its standardised coefficient up to the sign",
 )
 LOSS = Disclosure("loss", Stage.TRAINING, _HOLDER, "the final model's loss, summed over all rows")
 SLOPE = Disclosure(
@@ -122,7 +124,9 @@ COVARIANCE = Disclosure(
     "covariance",
     Stage.STANDARD_ERRORS,
     _PARTNER,
-    "the covariance of its own coefficients and, for linear, its degrees of freedom",
+    "the covariance of its own coefficients, its rounding error (its block of the inverse Hessian "
+    "squared) and the directions that the data does not determine; for linear, the degrees of "
+    "freedom, which give the weights' total",
 )
 SCORES = Disclosure(
     "scores",
@@ -138,11 +142,22 @@ DECLARATIONS = {
         (*_MATCHING, *_TRAINING, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
         must_not_collude=(),  # two parties and no helper: there is no third to conspire against
         caveats=(
-            "The privacy limits hold for one run. Repeated runs on the same rows add up.",
+            "The parties are trusted to follow the protocol. One that departs from it, or makes up "
+            "its ids, columns or weights, can learn single rows.",
+            "The privacy limits hold for one run. Repeated runs add up, and two runs that differ "
+            "in a few rows, through new data or another holdout, give those rows away.",
+            "The limits count rows and sums, and prove nothing. The sums are exact, with no noise "
+            "added: if all rows of a level have the same label, the partner can tell.",
             "An extreme outlier, or a row of extreme weight, is visible in any sum that it enters.",
-            "An entry of the Hessian rests on few rows if its two columns are rare indicators.",
-            "Scoring is outside the limits. A partner with one column gives it away, up to scale "
-            "and shift, for each row that is scored.",
+            "The partner cannot see the weights, so its own indicators keep min_cell over all "
+            "rows, those of weight 0 included.",
+            "Two indicators that seldom coincide, or seldom differ, set those few rows apart: an "
+            "entry of the Hessian, or the difference of two sums, rests on them alone.",
+            "Scoring, a holdout included, is outside the limits, and scores are exact. A partner "
+            "with one column gives it away, up to scale and shift, for each row that is scored; "
+            "one with only a few categories shows which rows share them.",
+            "Each party also sees how long the other takes, and the kind of any error that stops "
+            "it, but no cell or id.",
         ),
     )
 }
