@@ -6,57 +6,24 @@ and Python 3.11.
 
 import argparse
 import json
-import os
-import platform
-import re
-import subprocess
 import sys
 from pathlib import Path
 
 from packfed._core import paillier
+from packfed.he.measure import processor
+
+from benchmarks.page import ms, ratio, rewrite, table
+from benchmarks.processes import KERNELS, installed, output, say
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[1] / "docs" / "performance-paillier.md"
 PEERS = {"heu": "sf-heu==0.5.2b0", "fate": "fate-utils==0.1.0"}
-KERNELS = {"ifma": "AVX-512 IFMA", "avx512": "AVX-512", "avx2": "AVX2", "portable": "portable"}
-POOLS = (
-    "PACKFED_THREADS",
-    "YACL_NUM_THREADS",
-    "RAYON_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-)
-TIMES = "\N{MULTIPLICATION SIGN}"
-
-
-def installed(folder, requirement):
-    python, done = folder / "bin" / "python", folder / requirement
-    if not done.exists():
-        print(f"installing {requirement}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", requirement, "numpy"], check=True)
-        done.touch()
-    return python
 
 
 def worker(python, script, task, kernel=""):
-    print(f"timing {task} {kernel}", file=sys.stderr)
-    environment = os.environ | dict.fromkeys(POOLS, "1") | {"PACKFED_SIMD": kernel}
-    command = [python, HERE / script, task]
-    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True)
-    return json.loads(next(line for line in output.stdout.splitlines() if line.startswith("{")))
-
-
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def ms(seconds):
-    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
-
-
-def ratio(slow, fast):
-    return f"{slow / fast:,.0f}{TIMES}" if slow >= 100 * fast else f"{slow / fast:.1f}{TIMES}"
+    say(f"timing {task} {kernel}")
+    lines = output([python, HERE / script, task], kernel).splitlines()
+    return json.loads(next(line for line in lines if line.startswith("{")))
 
 
 def values_table(ours, peers):
@@ -84,13 +51,6 @@ def product_table(ours, peers):
     rows = [[*steps_row(name, f), ratio(best, sum(f["product"]))] for name, f in ours.items()]
     rows += [[*steps_row(name, figures), ""] for name, figures in peers.items()]
     return table(["ms", "encrypt", "apply", "decrypt", "all", "against the fastest peer"], rows)
-
-
-def processor():
-    found = re.findall(
-        r"^(?:model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M
-    )
-    return "{2} (family {0}, model {1})".format(*found) if len(found) > 2 else platform.machine()
 
 
 def main():
@@ -129,13 +89,8 @@ def main():
             ],
         ),
     }
-    page = PAGE.read_text(encoding="utf-8")
-    for name, text in sections.items():
-        print(text, end="\n\n")
-        start, end = f"<!-- {name} -->", "<!-- end -->"
-        before, rest = page.split(start)
-        page = f"{before}{start}\n{text}\n{rest[rest.index(end) :]}"
-    PAGE.write_text(page, encoding="utf-8")
+    print(*sections.values(), sep="\n\n")
+    rewrite(PAGE, sections)
 
 
 if __name__ == "__main__":
