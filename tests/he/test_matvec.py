@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,6 +161,8 @@ def test_bad_operands_are_named(packing):
         ({"shape": 5}, "shape"),
         ({"shape": (2**30, 2**30)}, r"2\^40 entries"),
         ({"shape": (1, 2**62)}, r"2\^32 rows and columns"),
+        ({"shape": (4096, 4096), "packing": "packvfl"}, "public key .* GB"),
+        ({"shape": (10, 100_000), "packing": "column"}, "request .* GB"),
         ({"shape": (1, 1), "packing": "save"}, "safe"),
         ({"shape": (1, 1), "matrix_bound": 0}, "matrix_bound"),
         ({"shape": (1, 1), "vector_bound": float("nan")}, "vector_bound"),
@@ -201,6 +204,10 @@ def test_objects_of_another_plan_or_key_are_refused():
         (lambda: plan.apply(public, other.prepare(matrix), request), "another plan"),
         (lambda: other.encrypt(secret, vector), "another plan"),
         (lambda: plan.apply(public, matrix, request), "prepare"),
+        (lambda: plan.apply(public, prepared, bytes(request)), "load"),
+        (lambda: plan.decrypt(secret, plan.load(bytes(request))), "a reply"),
+        (lambda: plan.encrypt(public, vector), "secret key"),
+        (lambda: plan.prepare(matrix, memory_limit=None), "memory_limit"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
@@ -215,6 +222,45 @@ def test_auto_uses_the_split_point_packing_where_it_saves_key_switches():
     assert auto["rotations"] + auto["hoisted_rotations"] < safe["rotations"] / 4
     assert (auto["security_bits"], auto["degree"]) == (128, N)
     assert auto["modulus_bits"] <= 214
+
+
+@pytest.mark.parametrize("packing", ["auto", "genibatch"])
+def test_the_evaluator_sees_how_many_products_are_asked_for(packing):
+    plan = MatVec((2, 3), packing)
+    secret, _ = plan.keygen()
+    requests = (plan.load(bytes(plan.encrypt(secret, v))) for v in (np.ones(3), np.eye(3)))
+    assert list(map(len, requests)) == [1, 3]
+
+
+def test_the_wire_form_names_a_plan_alike_in_every_build():
+    assert bytes(MatVec((64, 512), "safe").keygen()[1])[:12].hex() == "70660101d55cde4509722bc6"
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs" / "matvec.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["y"].shape == (64,)
+
+
+FORKS = """
+import os, signal, numpy as np
+from packfed.he import MatVec
+plan = MatVec((4, 4))
+secret, _ = plan.keygen()
+for generation in range(3):
+    signal.alarm(60)
+    print(len(plan.encrypt(secret, np.eye(4))), flush=True)
+    if os.fork():
+        os.wait()
+        break
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_forked_children_get_threads_of_their_own():
+    done = subprocess.run([sys.executable, "-c", FORKS], capture_output=True, text=True)
+    assert done.stdout.split() == ["4", "4", "4"]
 
 
 EVALUATOR = """

@@ -6,16 +6,17 @@ use packfed_matvec::{Error, Matrix, Result};
 use packfed_ring::Kernel;
 use pyo3::prelude::*;
 
-/// `convert` of each entry, row by row; `None` if `valid` refuses any.
+/// Writes `convert` of each entry into `out`, row by row, and says whether all are `valid`.
 pub fn to_rows<T: Copy>(
     view: ArrayView2<T>,
+    out: &mut [i32],
     valid: impl Fn(T) -> bool,
     convert: impl Fn(T) -> i32,
-) -> Option<Vec<i32>> {
+) -> bool {
     // A transposed array is read in strips of columns that stay in cache.
     const STRIP: usize = 256;
-    let (mut out, columns) = (vec![0; view.len()], view.ncols());
-    let all_valid = Kernel::best().vectorised(
+    let columns = view.ncols();
+    Kernel::best().vectorised(
         #[inline(always)]
         || {
             let mut all_valid = true;
@@ -40,8 +41,7 @@ pub fn to_rows<T: Copy>(
             }
             all_valid
         },
-    );
-    all_valid.then_some(out)
+    )
 }
 
 /// A matrix of either integer type.
@@ -69,18 +69,27 @@ impl Integers<'_> {
 impl<'a> IntegerView<'a> {
     /// The matrix, borrowed if it is already 32-bit rows.
     pub fn matrix(self) -> Result<Matrix<'a>> {
-        let ((rows, columns), entries) = match self {
+        match self {
             Self::Narrow(view) => match view.to_slice() {
-                Some(entries) => return Ok(Matrix::new(view.nrows(), view.ncols(), entries)),
-                None => (view.dim(), to_rows(view, |_| true, |x| x)),
+                Some(entries) => Ok(Matrix::new(view.nrows(), view.ncols(), entries)),
+                None => narrowed(view),
             },
-            Self::Wide(view) => (
-                view.dim(),
-                to_rows(view, |x| i32::try_from(x).is_ok(), |x| x as i32),
-            ),
-        };
-        let entries = entries
-            .ok_or_else(|| Error::Mismatch("a matrix entry is past its bound of 32 bits".into()))?;
-        Ok(Matrix::new(rows, columns, entries))
+            Self::Wide(view) => narrowed(view),
+        }
     }
+}
+
+fn narrowed<T: Copy + Into<i64>>(view: ArrayView2<T>) -> Result<Matrix<'static>> {
+    let mut entries = vec![0; view.len()];
+    if !to_rows(
+        view,
+        &mut entries,
+        |x| i32::try_from(x.into()).is_ok(),
+        |x| x.into() as i32,
+    ) {
+        return Err(Error::Mismatch(
+            "a matrix entry is past its bound of 32 bits".into(),
+        ));
+    }
+    Ok(Matrix::new(view.nrows(), view.ncols(), entries))
 }

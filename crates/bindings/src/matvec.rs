@@ -3,33 +3,36 @@
 use crate::arrays::{Integers, to_rows};
 use crate::keys::{self, PublicKey, SecretKey};
 use crate::threads::{compute, try_compute};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
+use numpy::{PyArray2, PyReadonlyArray2, PyReadwriteArray2};
 use packfed_matvec::{self as matvec, Message};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-/// `values` rounded to multiples of `bound / unit`; `None` if any is NaN or past the bound.
+/// Writes `values` into `out` as multiples of `bound / unit`; false if any is NaN or past the bound.
 #[pyfunction]
-fn quantise<'py>(
-    py: Python<'py>,
+fn quantise(
+    py: Python<'_>,
     values: PyReadonlyArray2<'_, f64>,
+    mut out: PyReadwriteArray2<'_, i32>,
     bound: f64,
     unit: i32,
-) -> PyResult<Option<Bound<'py, PyArray2<i32>>>> {
+) -> PyResult<bool> {
     // Adding this leaves the nearest integer in the low bits of the mantissa.
     const ROUNDER: f64 = (3u64 << 51) as f64;
-    let (view, scale) = (values.as_array(), f64::from(unit) / bound);
-    let rounded = compute(py, || {
+    let (view, out, scale) = (
+        values.as_array(),
+        out.as_slice_mut()?,
+        f64::from(unit) / bound,
+    );
+    compute(py, || {
         to_rows(
             view,
+            out,
             |x| x.abs() <= bound,
             |x| (x * scale + ROUNDER).to_bits() as i32,
         )
-    })?;
-    rounded
-        .map(|rounded| rounded.into_pyarray(py).reshape(view.dim()))
-        .transpose()
+    })
 }
 
 #[pyfunction]
@@ -56,6 +59,10 @@ struct Request(matvec::Request);
 
 #[pymethods]
 impl Request {
+    fn __len__(&self) -> usize {
+        self.0.vectors()
+    }
+
     fn __bytes__(&self, py: Python<'_>) -> Vec<u8> {
         py.detach(|| self.0.to_bytes())
     }

@@ -3,10 +3,19 @@
 use crate::errors::{Fault, raise};
 use packfed_ring::Kernel;
 use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZero;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 
-fn start_pool() -> Result<usize, String> {
+/// The number of threads that arithmetic runs on.
+#[pyfunction]
+fn count() -> PyResult<usize> {
+    Ok(pool()?.map_or_else(rayon::current_num_threads, |pool| {
+        pool.current_num_threads()
+    }))
+}
+
+fn builder() -> Result<ThreadPoolBuilder, String> {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let count = match std::env::var("PACKFED_THREADS") {
         Ok(text) if !text.trim().is_empty() => match text.trim().parse::<NonZero<usize>>() {
@@ -15,17 +24,28 @@ fn start_pool() -> Result<usize, String> {
         },
         _ => cores,
     };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(count);
-    pool.build_global().map_err(|error| error.to_string())?;
-    Ok(count)
+    Ok(ThreadPoolBuilder::new().num_threads(count))
 }
 
-/// The number of threads that arithmetic runs on.
-#[pyfunction]
-fn count() -> PyResult<usize> {
-    static POOL: OnceLock<Result<usize, String>> = OnceLock::new();
-    let started = POOL.get_or_init(start_pool).clone();
-    started.map_err(|error| raise(Fault::Caller, error))
+/// Starts this process's pool. That is rayon's global one, given as `None`, except in a forked child,
+/// which inherits the global pool without its threads.
+fn pool() -> PyResult<Option<Arc<ThreadPool>>> {
+    // Held only under the GIL, and so never across a fork.
+    static STARTED: Mutex<Option<(u32, Option<Arc<ThreadPool>>)>> = Mutex::new(None);
+    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    if let Some((_, pool)) = started.as_ref().filter(|(owner, _)| *owner == process) {
+        return Ok(pool.clone());
+    }
+    let builder = builder().map_err(|error| raise(Fault::Caller, error))?;
+    let pool = match *started {
+        None => builder.build_global().map(|()| None),
+        Some(_) => builder.build().map(|pool| Some(Arc::new(pool))),
+    };
+    let pool = pool.map_err(|error| raise(Fault::Caller, error))?;
+    // A parent's pool cannot be shut down from here.
+    std::mem::forget(started.replace((process, pool.clone())));
+    Ok(pool)
 }
 
 /// The name of the kernel that arithmetic runs on.
@@ -38,9 +58,12 @@ fn kernel() -> PyResult<&'static str> {
 
 /// Runs `work` with the GIL released and the pool started. All arithmetic goes through here.
 pub fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    count()?;
+    let pool = pool()?;
     kernel()?;
-    Ok(py.detach(work))
+    Ok(py.detach(|| match pool {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }))
 }
 
 /// [`compute`], for work that the engine may refuse.

@@ -116,11 +116,14 @@ impl Layout for Blocks {
     }
 
     /// Every entry of a plaintext meets a different error on its way to a result. The inputs' switching
-    /// noise meets `interleaved` plaintexts, each a sum of that many.
+    /// noise meets plaintexts that are a Fourier transform of `interleaved` others, which multiplies
+    /// their total squared norm by that count.
     fn noise_bound(&self, sizes: &Sizes) -> f64 {
         let norm = self.height().min(self.problem.outputs) as f64 * self.problem.row_norm.powi(2);
-        let interleaved = self.interleaved as f64;
-        let switched = (interleaved - 1.0) * interleaved.powi(2) * sizes.hoisted_switch_noise();
+        let switched = match self.interleaved {
+            1 => 0.0,
+            count => (count * count) as f64 * sizes.hoisted_switch_noise(),
+        };
         let products = norm * (noise::FRESH * sizes.special().powi(2) + switched);
         noise::TAIL * (products + Packer::noise(sizes, self.levels)).sqrt()
     }

@@ -290,20 +290,34 @@ fn add_fused(
     }
 }
 
+/// Folds `nodes` through `levels` of the tree, after passing each through `leaf`. Going depth first
+/// uses each node while it is in cache.
 fn climb(
     packing: &dyn Packing,
     public: &PublicKey,
-    mut nodes: Vec<Ciphertext>,
+    nodes: Vec<Ciphertext>,
     levels: Range<u32>,
+    leaf: &(dyn Fn(Ciphertext) -> Ciphertext + Sync),
 ) -> Vec<Ciphertext> {
-    for level in levels {
-        let mut below = nodes.into_iter();
-        let pairs = std::iter::from_fn(|| Some((below.next()?, below.next())));
-        nodes = parallel::map(pairs, |(left, right)| {
-            packing.merge(public, level, left, right)
-        });
+    if levels.is_empty() {
+        return parallel::map(nodes, leaf);
     }
-    nodes
+    let (top, mut nodes) = (levels.end - 1, nodes.into_iter().peekable());
+    let subtrees = std::iter::from_fn(|| {
+        nodes
+            .peek()
+            .is_some()
+            .then(|| nodes.by_ref().take(1 << levels.len()).collect())
+    });
+    parallel::map(subtrees, |subtree| {
+        let mut children = climb(packing, public, subtree, levels.start..top, leaf).into_iter();
+        packing.merge(
+            public,
+            top,
+            children.next().expect("a subtree has a node"),
+            children.next(),
+        )
+    })
 }
 
 /// Folds sums by the first `levels` of the tree.
@@ -313,12 +327,9 @@ pub fn fold(
     sums: Vec<Ciphertext>,
     levels: u32,
 ) -> Vec<Ciphertext> {
-    climb(
-        packing,
-        public,
-        parallel::map(sums, |sum| packing.leaf(public, sum)),
-        0..levels,
-    )
+    climb(packing, public, sums, 0..levels, &|sum| {
+        packing.leaf(public, sum)
+    })
 }
 
 /// For each of the `requests`, the ciphertexts that hold its results.
@@ -341,7 +352,9 @@ pub fn evaluate(
         }
     }
     parallel::map(nodes, |nodes| {
-        climb(packing, public, nodes, in_band..circuit.levels)
+        climb(packing, public, nodes, in_band..circuit.levels, &|node| {
+            node
+        })
     })
 }
 

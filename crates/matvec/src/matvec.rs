@@ -27,6 +27,11 @@ pub type Request = Batch<Fresh>;
 pub type Reply = Batch<Released>;
 
 impl<T: Wire> Batch<T> {
+    /// How many vectors it holds.
+    pub fn vectors(&self) -> usize {
+        self.vectors.len()
+    }
+
     /// Whether it holds a lone vector.
     pub fn single(&self) -> bool {
         self.single

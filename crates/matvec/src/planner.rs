@@ -11,10 +11,10 @@ use std::ops::Deref;
 const BYTE: f64 = 8e-9;
 /// Seconds a residue with IFMA: in a transform, in a pass over cached rows, from the generator, and
 /// streamed from memory.
-const TRANSFORM: f64 = 1.05e-9;
-const PASS: f64 = 0.22e-9;
-const RANDOM: f64 = 1.1e-9;
-const STREAM: f64 = 0.3e-9;
+const TRANSFORM: f64 = 1.2e-9;
+const PASS: f64 = 0.25e-9;
+const RANDOM: f64 = 1.0e-9;
+const STREAM: f64 = 0.27e-9;
 
 /// Beyond these, sizes in bytes would not fit a word, let alone a machine.
 const MOST_ENTRIES: usize = 1 << 40;
@@ -29,7 +29,7 @@ fn seconds(circuit: &Circuit, sizes: &Sizes) -> f64 {
     let hoists = circuit.hoisted.len() > 1;
     let input = base * (TRANSFORM + 2.0 * RANDOM + 10.0 * PASS) + 2.0 * RANDOM + 10.0 * PASS;
     let digits = full * (1.0 + base) * (TRANSFORM + 2.0 * PASS);
-    let map = full * (2.0 * base * STREAM + 8.0 * PASS);
+    let map = full * (2.0 * base * STREAM + 5.0 * PASS);
     let product = if hoists { full } else { base } * STREAM;
     let reply =
         full * (3.0 * TRANSFORM + 10.0 * PASS) + 2.0 * RANDOM + 4.0 * TRANSFORM + 20.0 * PASS;

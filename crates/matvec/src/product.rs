@@ -26,7 +26,8 @@ pub struct Partial {
 }
 
 impl Partial {
-    /// Adds the product with other blocks.
+    /// Adds the product with other blocks. Each must have met its own request, or their noises would
+    /// add in step.
     pub fn add(&mut self, other: &Self) -> Result<()> {
         self.origin
             .check(other.origin, "the other product")

@@ -147,7 +147,7 @@ fn every_kind_of_exact_layout_equals_integer_arithmetic_within_its_noise() {
                 run.bound(&layout),
             );
             assert!(
-                outputs < 250 || (0.15..1.25).contains(&tightness),
+                outputs < 250 || (0.3..1.25).contains(&tightness),
                 "{tightness} for {layout:?}"
             );
         }

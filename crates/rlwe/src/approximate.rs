@@ -18,7 +18,8 @@ pub struct SlotEncoder {
 impl SlotEncoder {
     /// The largest coefficient that can be encoded.
     pub const MAX_SCALE: f64 = RADIX * RADIX;
-    /// The largest mean of a coefficient's rounding error, relative to the largest value encoded.
+    /// The largest mean of a coefficient's rounding error, relative to the largest value encoded:
+    /// an allowance of 80 roundings of a pair of doubles, which a test holds against big integers.
     pub const BIAS: f64 = 1e-30;
 
     /// The encoder for `degree`.

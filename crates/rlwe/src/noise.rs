@@ -1,11 +1,12 @@
 //! The noise that each operation adds, as the variance of one coefficient.
 //!
-//! Each term is a sum of many independent, centred, sub-Gaussian values, so its tails are no heavier
-//! than those of a Gaussian of that variance.
+//! A plan's bound is [`TAIL`] deviations, and the flood is uniform and 40 bits wider. Such a flood
+//! hides noise to a statistical distance of its mean magnitude over the flood's width, which is below
+//! 2^-43 by the variance alone, however heavy the tails. Correctness has the 40 bits to spare.
 
 use packfed_ring::ERROR_VARIANCE;
 
-/// Deviations that one coefficient's noise exceeds with probability `2 exp(-7.6^2 / 2) < 2^-40`.
+/// Deviations that a Gaussian exceeds with probability `2 exp(-7.6^2 / 2) < 2^-40`.
 pub const TAIL: f64 = 7.6;
 
 /// A fresh ciphertext: its error, and the unbiased rounding of its message.

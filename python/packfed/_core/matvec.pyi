@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from packfed._core.engine import PublicKey, SecretKey
 
-def quantise(values: NDArray[np.float64], bound: float, unit: int) -> NDArray[np.int32] | None: ...
+def quantise(
+    values: NDArray[np.float64], out: NDArray[np.int32], bound: float, unit: int
+) -> bool: ...
 def packings() -> list[str]: ...
 
 @final
@@ -14,6 +16,7 @@ class Prepared:
 
 @final
 class Request:
+    def __len__(self) -> int: ...
     def __bytes__(self) -> bytes: ...
 
 @final

@@ -1,7 +1,9 @@
 """`MatVec`: a cleartext matrix times an encrypted vector, on real numbers, under any packing."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +18,8 @@ _Integers = NDArray[np.int32]
 
 # Within these, the product of two bounds and every scale is an ordinary double.
 _BOUND_RANGE = (1e-100, 1e100)
+# A message takes a few times its wire size in memory, and running out of that ends the process.
+_LARGEST_MESSAGE = 2 * 10**9
 
 
 class Backend(Protocol):
@@ -48,8 +52,9 @@ BACKENDS: dict[str, Callable[[tuple[int, int], str, tuple[float, float]], Backen
 class MatVec:
     """A plan for `X @ v`: one party holds the matrix, the other the vector and the key.
 
-    Both make the plan from the same public arguments. The key holder learns the product and
-    nothing else of the matrix; the other party learns nothing.
+    Both make the plan from the same public arguments. If both follow these steps, the key holder
+    learns the product alone, and the other party nothing. Each product is m equations on the
+    matrix, and n of them give it away: `len(request)` is how many a request asks for.
     """
 
     def __init__(
@@ -70,6 +75,14 @@ class MatVec:
         self._packing = packing
         bounds = self._bounds["matrix"], self._bounds["vector"]
         self._backend = BACKENDS[packing](self._shape, packing, bounds)
+        facts = self._backend.explain()
+        for part in "public_key", "request", "reply":
+            if (size := int(facts[f"{part}_bytes"])) > _LARGEST_MESSAGE:
+                raise InputError(
+                    f"under packing {packing!r}, the {part.replace('_', ' ')} for shape "
+                    f"{self._shape} would take {size / 1e9:.1f} GB; the limit is 2 GB",
+                    'use packing="auto", or cut the matrix into blocks',
+                )
 
     def __repr__(self) -> str:
         bounds = ", ".join(f"{name}_bound={bound!r}" for name, bound in self._bounds.items())
@@ -96,7 +109,8 @@ class MatVec:
                 f"the vector has shape {values.shape}, but the plan is for {length} inputs",
                 f"give shape ({length},), or ({length}, k) for k vectors at once",
             )
-        return self._backend.encrypt(secret, self._quantise("vector", values), values.ndim == 1)
+        with _expecting("encrypt takes a secret key and a vector"):
+            return self._backend.encrypt(secret, self._quantise("vector", values), values.ndim == 1)
 
     def prepare(self, matrix: ArrayLike, *, memory_limit: int = 2**31) -> Any:
         """The matrix in the form that `apply` takes, for any number of requests and keys.
@@ -109,20 +123,20 @@ class MatVec:
                 f"the matrix has shape {values.shape}, but the plan is for {self._shape}",
                 "a plan's shape is (outputs, inputs)",
             )
-        if not memory_limit >= 0:
+        if not (isinstance(memory_limit, Real) and memory_limit >= 0):
             raise InputError(f"memory_limit is {memory_limit}", "give a number of bytes")
         limit = int(min(memory_limit, 2**62))
         return self._backend.prepare(self._quantise("matrix", values), limit)
 
     def apply(self, public: Any, matrix: Any, request: Any) -> Any:
         """The reply to a request, safe to send to the key holder."""
-        if isinstance(matrix, np.ndarray):
-            raise InputError("apply takes a prepared matrix", "pass plan.prepare(X) in place of X")
-        return self._backend.apply(public, matrix, request)
+        with _expecting("apply takes a public key, a matrix from prepare, and a request"):
+            return self._backend.apply(public, matrix, request)
 
     def decrypt(self, secret: Any, reply: Any) -> _Floats:
         """`X @ v`: of length m, or m by k."""
-        results, single = self._backend.decrypt(secret, reply)
+        with _expecting("decrypt takes a secret key and a reply"):
+            results, single = self._backend.decrypt(secret, reply)
         return (results[0] if single else results.T) * self._scale
 
     def load(self, data: bytes) -> Any:
@@ -132,8 +146,8 @@ class MatVec:
     def _quantise(self, name: str, values: _Floats) -> _Integers:
         bound = self._bounds[name]
         rows = values if name == "matrix" else np.atleast_2d(values.T)
-        integers = rlwe.quantise(rows, bound, self._backend.unit)
-        if integers is not None:
+        integers = np.empty(rows.shape, np.int32)
+        if rlwe.quantise(rows, integers, bound, self._backend.unit):
             return integers
         index = tuple(np.argwhere(~(abs(values) <= bound))[0].tolist())
         found = f"{name}[{', '.join(map(str, index))}] is {values[index]}"
@@ -143,6 +157,15 @@ class MatVec:
             f"{found}, past the plan's bound of {bound}",
             f"scale the {name}, or make both sides' plans with a larger {name}_bound",
         )
+
+
+@contextmanager
+def _expecting(arguments: str) -> Iterator[None]:
+    """What `load` returns is the peer's choice, so an object of the wrong kind is bad input."""
+    try:
+        yield
+    except TypeError as error:
+        raise InputError(f"{arguments}: {error}", "pass a peer's bytes through load") from None
 
 
 def _checked_shape(shape: tuple[int, int]) -> tuple[int, int]:

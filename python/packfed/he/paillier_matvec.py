@@ -61,6 +61,9 @@ class _Messages:
 class Request(_Messages):
     kind = _REQUEST
 
+    def __len__(self) -> int:
+        return len(self.messages)
+
 
 class Reply(_Messages):
     kind = _REPLY
