@@ -219,7 +219,7 @@ def test_objects_of_another_plan_or_key_are_refused():
 def test_auto_uses_the_split_point_packing_where_it_saves_key_switches():
     auto, safe = (MatVec((1024, 1024), packing).explain() for packing in ("auto", "safe"))
     assert auto["packing"] == "split-point"
-    assert auto["rotations"] + auto["hoisted_rotations"] < safe["rotations"] / 4
+    assert auto["rotations"] + auto["hoisted_rotations"] < safe["rotations"] / 3
     assert (auto["security_bits"], auto["degree"]) == (128, N)
     assert auto["modulus_bits"] <= 214
 

@@ -8,6 +8,9 @@ use packfed_rlwe::{
 use std::fmt::Debug;
 use std::ops::Range;
 
+/// Sums that are multiplied side by side.
+pub const TILE_SUMS: usize = 32;
+
 /// The public shape and bounds of a product of integers.
 #[derive(Clone, Copy, Debug)]
 pub struct Problem {
@@ -51,9 +54,9 @@ impl Circuit {
         self.sums * self.inputs * self.hoisted.len()
     }
 
-    /// Automorphisms of the inputs, which share their digits.
+    /// Automorphisms of the inputs, which share their digits. Each tile of sums makes its own.
     pub fn hoisted_switches(&self) -> usize {
-        self.inputs * (self.hoisted.len() - 1)
+        self.inputs * (self.hoisted.len() - 1) * self.sums.div_ceil(TILE_SUMS)
     }
 
     /// The automorphisms that need a key.
@@ -120,10 +123,14 @@ pub trait Packing: Send + Sync {
         input: usize,
         hoisted: Range<usize>,
     ) -> Vec<Poly<Coefficients>>;
-    /// Readies an input for its automorphisms.
-    fn before_hoisting(&self, _input: &mut Ciphertext) {}
-    /// Readies a sum for the tree.
-    fn leaf(&self, public: &PublicKey, sum: Ciphertext) -> Ciphertext;
+    /// What the circuit multiplies its results by, and so what the inputs are divided by.
+    fn scaled_by(&self) -> usize {
+        1
+    }
+    /// Readies a sum, of the full ring, for the tree.
+    fn leaf(&self, _public: &PublicKey, sum: Ciphertext) -> Ciphertext {
+        sum
+    }
     /// One node of the tree.
     fn merge(
         &self,

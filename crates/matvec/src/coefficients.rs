@@ -117,12 +117,12 @@ impl Layout for Blocks {
 
     /// Every entry of a plaintext meets a different error on its way to a result. The inputs' switching
     /// noise meets plaintexts that are a Fourier transform of `interleaved` others, which multiplies
-    /// their total squared norm by that count.
+    /// their total squared norm by that count; and each level of the tree doubles it.
     fn noise_bound(&self, sizes: &Sizes) -> f64 {
         let norm = self.height().min(self.problem.outputs) as f64 * self.problem.row_norm.powi(2);
         let switched = match self.interleaved {
             1 => 0.0,
-            count => (count * count) as f64 * sizes.hoisted_switch_noise(),
+            count => ((count << self.levels) as f64).powi(2) * sizes.hoisted_switch_noise(),
         };
         let products = norm * (noise::FRESH * sizes.special().powi(2) + switched);
         noise::TAIL * (products + Packer::noise(sizes, self.levels)).sqrt()
@@ -237,12 +237,8 @@ impl Packing for BlockPacking {
             .collect()
     }
 
-    fn before_hoisting(&self, input: &mut Ciphertext) {
-        input.divide(self.layout.interleaved);
-    }
-
-    fn leaf(&self, public: &PublicKey, sum: Ciphertext) -> Ciphertext {
-        self.packer.leaf(public, sum)
+    fn scaled_by(&self) -> usize {
+        self.layout.interleaved << self.layout.levels
     }
 
     fn merge(

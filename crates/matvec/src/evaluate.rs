@@ -1,14 +1,13 @@
 //! The evaluator that runs every packing's circuit.
 
 use crate::Matrix;
-use crate::circuit::{Circuit, Packing};
+use crate::circuit::{Circuit, Packing, TILE_SUMS};
 use crate::message::PlanId;
 use packfed_ring::{Generator, Panel, Poly, parallel};
 use packfed_rlwe::{Ciphertext, Fresh, PublicKey, Released, Residues, SecretKey};
 use std::ops::Range;
 
-/// Sums and terms in a tile. A strip of its inputs fits the first-level cache.
-const TILE_SUMS: usize = 32;
+/// Terms in a tile. A strip of its inputs fits the first-level cache.
 const TILE_TERMS: usize = 32;
 /// `2^BAND_LEVELS` sums are made and folded at a time, which bounds the memory.
 const BAND_LEVELS: u32 = 8;
@@ -54,6 +53,16 @@ impl Terms {
             .collect()
     }
 
+    /// The terms of each tile. One that maps its input has that input alone.
+    fn tiles(circuit: &Circuit, inputs: usize) -> Vec<Self> {
+        let hoisted = circuit.hoisted.len();
+        Self::all(circuit, inputs).split(if hoisted > 1 {
+            hoisted.min(TILE_TERMS)
+        } else {
+            TILE_TERMS
+        })
+    }
+
     fn plaintexts(&self, packing: &dyn Packing, matrix: &Matrix, sum: usize) -> Vec<Poly> {
         let of = |input| packing.plaintexts(matrix, sum, input, self.hoisted.clone());
         self.inputs
@@ -86,7 +95,7 @@ impl<'a> Prepared<'a> {
     ) -> Self {
         let circuit = packing.circuit();
         let plaintext_bytes = plaintext_bytes(packing);
-        let all = Terms::all(circuit, inputs).split(TILE_TERMS).into_iter();
+        let all = Terms::tiles(circuit, inputs).into_iter();
         let mut wanted = Vec::new();
         let mut bytes = 0;
         for (sums, terms) in all.flat_map(|terms| {
@@ -181,31 +190,8 @@ pub fn encrypt(
     )
 }
 
-/// One input under the automorphisms in `hoisted`. `public` may be absent if that is the identity alone.
-fn mapped(
-    packing: &dyn Packing,
-    public: Option<&PublicKey>,
-    input: &Fresh,
-    hoisted: Range<usize>,
-) -> Vec<Ciphertext> {
-    let (powers, mut input) = (&packing.circuit().hoisted, input.clone().expand());
-    if powers.len() == 1 {
-        return vec![input];
-    }
-    let public = public.expect("a circuit that hoists is given the key");
-    packing.before_hoisting(&mut input);
-    let (full, identity) = (packing.parameters().full(), hoisted.start == 0);
-    let mut images: Vec<_> = identity
-        .then(|| input.raised_copy(full))
-        .into_iter()
-        .collect();
-    images.resize_with(hoisted.len(), || Ciphertext::zero(full));
-    let first = usize::from(identity);
-    public.add_images(&mut images[first..], input, &powers[hoisted][first..]);
-    images
-}
-
-/// The sums in `band`, which starts on a tile's edge, for each of the `requests`.
+/// The sums in `band`, which starts on a tile's edge, for each of the `requests`. `public` may be
+/// absent if the circuit hoists nothing.
 pub fn sums(
     packing: &dyn Packing,
     public: Option<&PublicKey>,
@@ -220,18 +206,23 @@ pub fn sums(
         })
     };
     let mut sums: Vec<_> = requests.iter().map(zeros).collect();
-    for (index, terms) in Terms::all(circuit, matrix.inputs)
-        .split(TILE_TERMS)
-        .into_iter()
-        .enumerate()
-    {
-        let fresh = requests
-            .iter()
-            .flat_map(|request| &request[terms.inputs.clone()]);
-        let inputs = parallel::map(fresh, |input| {
-            mapped(packing, public, input, terms.hoisted.clone())
-        });
-        let inputs: Vec<_> = inputs.iter().flatten().collect();
+    let hoisting = (circuit.hoisted.len() > 1)
+        .then(|| public.expect("a circuit that hoists is given the key"));
+    for (index, terms) in Terms::tiles(circuit, matrix.inputs).into_iter().enumerate() {
+        let inputs = parallel::map(
+            requests
+                .iter()
+                .flat_map(|request| &request[terms.inputs.clone()]),
+            |input| {
+                let mut input = input.clone().expand();
+                input.divide(packing.scaled_by());
+                input
+            },
+        );
+        let (inputs, powers): (Vec<_>, _) = (
+            inputs.iter().collect(),
+            &circuit.hoisted[terms.hoisted.clone()],
+        );
         let (mut jobs, mut fused) = (Vec::new(), Vec::new());
         let mut rest: Vec<_> = sums.iter_mut().map(|sums| sums.iter_mut()).collect();
         for rows in runs(band.clone(), TILE_SUMS) {
@@ -251,18 +242,34 @@ pub fn sums(
                 ),
             }
         }
-        parallel::map(jobs, |(outputs, panels)| {
-            Ciphertext::add_panel_products(outputs, panels, &inputs)
+        parallel::map(jobs, |(outputs, panels)| match hoisting {
+            Some(public) => public.add_hoisted_products(outputs, panels, &inputs, powers),
+            None => Ciphertext::add_panel_products(outputs, panels, &inputs),
         });
-        parallel::map(fused, |(sum, outputs)| {
-            let entries = matrix
-                .matrix
+        if let Some(entries) = matrix.matrix.as_ref().filter(|_| !fused.is_empty()) {
+            let images = hoisting.map(|public| {
+                parallel::map(&inputs, |&input| images(packing, public, input, powers))
+            });
+            let inputs = images
                 .as_ref()
-                .expect("entries are kept for the tiles left out");
-            add_fused(packing, entries, sum, &terms, &inputs, outputs);
-        });
+                .map_or(inputs, |images| images.iter().flatten().collect());
+            parallel::map(fused, |(sum, outputs)| {
+                add_fused(packing, entries, sum, &terms, &inputs, outputs)
+            });
+        }
     }
     sums
+}
+
+fn images(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    input: &Ciphertext,
+    powers: &[usize],
+) -> Vec<Ciphertext> {
+    let mut images = vec![Ciphertext::zero(packing.parameters().full()); powers.len()];
+    public.add_images(&mut images, input.clone(), powers);
+    images
 }
 
 /// Adds `terms` to one sum of each vector, transforming the plaintexts as they are needed.
@@ -328,7 +335,7 @@ pub fn fold(
     levels: u32,
 ) -> Vec<Ciphertext> {
     climb(packing, public, sums, 0..levels, &|sum| {
-        packing.leaf(public, sum)
+        packing.leaf(public, sum.raised(packing.parameters().full()))
     })
 }
 

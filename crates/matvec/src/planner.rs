@@ -2,7 +2,7 @@
 //!
 //! The costs are constants, not measurements of this machine, since both parties must pick alike.
 
-use crate::circuit::{Circuit, Layout, Problem};
+use crate::circuit::{Circuit, Layout, Problem, TILE_SUMS};
 use crate::{Error, Result};
 use packfed_rlwe::{DEGREES, Sizes};
 use std::ops::Deref;
@@ -29,15 +29,22 @@ fn seconds(circuit: &Circuit, sizes: &Sizes) -> f64 {
     let hoists = circuit.hoisted.len() > 1;
     let input = base * (TRANSFORM + 2.0 * RANDOM + 10.0 * PASS) + 2.0 * RANDOM + 10.0 * PASS;
     let digits = full * (1.0 + base) * (TRANSFORM + 2.0 * PASS);
-    let map = full * (2.0 * base * STREAM + 5.0 * PASS);
+    let map = full * (2.0 * base * STREAM + 2.0 * PASS);
     let product = if hoists { full } else { base } * STREAM;
     let reply =
         full * (3.0 * TRANSFORM + 10.0 * PASS) + 2.0 * RANDOM + 4.0 * TRANSFORM + 20.0 * PASS;
     let counts = [
-        (circuit.inputs, input + if hoists { digits } else { 0.0 }),
+        (circuit.inputs, input),
+        (
+            usize::from(hoists) * circuit.inputs * circuit.sums.div_ceil(TILE_SUMS),
+            digits,
+        ),
         (circuit.hoisted_switches(), map),
         (circuit.multiplications(), product),
-        (circuit.sums, 6.0 * full * PASS),
+        (
+            circuit.sums * if hoists { 1 + circuit.inputs } else { 2 },
+            4.0 * full * STREAM,
+        ),
         (circuit.switches, digits + map + 10.0 * full * PASS),
         (circuit.replies(), reply),
     ];

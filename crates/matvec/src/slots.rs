@@ -270,8 +270,7 @@ impl<P: Placement> Packing for SlotPacking<P> {
         hoisted.map(plaintext).collect()
     }
 
-    fn leaf(&self, public: &PublicKey, sum: Ciphertext) -> Ciphertext {
-        let mut sum = sum.raised(self.parameters.full());
+    fn leaf(&self, public: &PublicKey, mut sum: Ciphertext) -> Ciphertext {
         if let Fold::Eager { .. } = self.layout.fold {
             for &power in &self.circuit.folding {
                 let copy = sum.clone();

@@ -1,7 +1,7 @@
 //! Operands that are stored once and multiplied many times: prepared matrices and Galois keys.
 
-use crate::kernel::products::STRIP;
-use crate::kernel::streams::{Entries, MappedProduct, PanelProduct, SLACK};
+use crate::kernel::products::{MOST_TERMS, STRIP};
+use crate::kernel::streams::{AddImage, Entries, Inputs, PanelProduct, SLACK};
 use crate::{Automorphism, Modulus};
 
 /// A small matrix of polynomials' evaluations modulo one prime.
@@ -15,20 +15,58 @@ pub struct Panel {
     bytes: Vec<u8>,
 }
 
-/// Evaluates `$body` with `$entries` typed by the panel's width.
-macro_rules! with_entries {
-    ($panel:ident, $entries:ident => $body:expr) => {{
-        let (modulus, shape, bytes) = ($panel.modulus.value(), $panel.shape, &$panel.bytes[..]);
-        match Panel::residue_bytes($panel.modulus) {
-            5 => with_entries!(@ Entries::<5> { modulus, shape, bytes }, $entries => $body),
-            6 => with_entries!(@ Entries::<6> { modulus, shape, bytes }, $entries => $body),
-            _ => with_entries!(@ Entries::<7> { modulus, shape, bytes }, $entries => $body),
+/// One prime's part of a ciphertext `(b, a)` whose `a` is cut into digits.
+pub struct Digits<'a> {
+    /// The evaluations of `b`.
+    pub b: &'a [u64],
+    /// Those of `a`, which only the identity reads.
+    pub a: &'a [u64],
+    /// What both are multiplied by.
+    pub factor: u64,
+    /// The evaluations of at most [`crate::MOST_TERMS`] digits.
+    pub digits: Vec<&'a [u64]>,
+}
+
+/// What a ciphertext's [`Digits`] are mapped under.
+#[derive(Clone, Copy)]
+pub enum SwitchKey<'a> {
+    /// The image is `factor * (b, a)`.
+    Identity,
+    /// The image is `(factor * map(b), 0)`, plus each `map(digit)` times its row of the panel.
+    Galois(&'a Automorphism, &'a Panel),
+}
+
+/// Evaluates `$body` with `$bytes` as the constant width of `$modulus`'s residues.
+macro_rules! with_width {
+    ($modulus:expr, $bytes:ident => $body:expr) => {
+        match Panel::residue_bytes($modulus) {
+            5 => with_width!(@ 5, $bytes => $body),
+            6 => with_width!(@ 6, $bytes => $body),
+            _ => with_width!(@ 7, $bytes => $body),
         }
-    }};
-    (@ $value:expr, $entries:ident => $body:expr) => {{
-        let $entries = $value;
+    };
+    (@ $width:literal, $bytes:ident => $body:expr) => {{
+        const $bytes: usize = $width;
         $body
     }};
+}
+
+impl Digits<'_> {
+    fn check(&self, modulus: Modulus, key: &SwitchKey) {
+        assert!(self.digits.len() <= MOST_TERMS);
+        if let SwitchKey::Galois(map, panel) = key {
+            assert!(panel.modulus == modulus && panel.shape == [self.digits.len(), 2]);
+            assert_eq!([panel.degree, map.sources.len()], [self.b.len(); 2]);
+        }
+    }
+
+    /// Adds the image under `key` to `outputs`.
+    pub fn add_image(&self, modulus: Modulus, key: SwitchKey, outputs: [&mut [u64]; 2]) {
+        self.check(modulus, &key);
+        assert_eq!([outputs[0].len(), outputs[1].len()], [self.b.len(); 2]);
+        let (kernel, digits) = (modulus.kernel, self);
+        with_width!(modulus, BYTES => kernel.run(AddImage::<BYTES> { modulus: modulus.value(), digits, key, outputs }));
+    }
 }
 
 impl Panel {
@@ -47,6 +85,11 @@ impl Panel {
     /// The bytes that a residue of `modulus` takes: 5, 6 or 7.
     pub fn residue_bytes(modulus: Modulus) -> usize {
         modulus.bits().div_ceil(8).max(5) as usize
+    }
+
+    /// Its columns.
+    pub fn columns(&self) -> usize {
+        self.shape[1]
     }
 
     /// Where each strip of an entry starts.
@@ -87,34 +130,32 @@ impl Panel {
         }
     }
 
-    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair. Several
-    /// vectors lie end to end in both, and share one reading of the panel.
-    pub fn add_product(&self, outputs: &mut [[&mut [u64]; 2]], inputs: &[[&[u64]; 2]]) {
-        let vectors = inputs.len() / self.shape[1];
-        assert_eq!(
-            [outputs.len(), inputs.len()],
-            self.shape.map(|len| vectors * len)
-        );
-        assert_eq!(inputs[0][0].len(), self.degree);
-        with_entries!(self, entries => self.modulus.kernel.run(PanelProduct { entries, inputs, outputs }));
+    #[inline(always)]
+    pub(crate) fn entries<const BYTES: usize>(&self) -> Entries<'_, BYTES> {
+        Entries {
+            modulus: self.modulus.value(),
+            shape: self.shape,
+            bytes: &self.bytes,
+        }
     }
 
-    /// The inner loop of key switching, for a panel of two columns and at most [`crate::MOST_TERMS`]
-    /// rows: `outputs[h] += sum over r of entry(r, h) * map(inputs[r])`, and
-    /// `outputs[0] += map(first) * factor`.
-    pub fn add_mapped_product(
-        &self,
-        outputs: [&mut [u64]; 2],
-        map: &Automorphism,
-        first: (&[u64], u64),
-        inputs: &[&[u64]],
-    ) {
-        let (sources, kernel) = (&map.sources[..], self.modulus.kernel);
-        assert_eq!(self.shape, [inputs.len(), 2]);
-        assert_eq!(
-            [outputs[0].len(), outputs[1].len(), sources.len()],
-            [self.degree; 3]
+    /// `outputs[r] += sum over c of entry(r, c) * inputs[c]`, for both halves of each pair. Each of
+    /// the `vectors` has its own run of outputs, and all share one reading of the panel.
+    pub fn add_product(&self, outputs: &mut [[&mut [u64]; 2]], vectors: &[Inputs]) {
+        assert!(
+            outputs.len() == vectors.len() * self.shape[0] && outputs[0][0].len() == self.degree
         );
-        with_entries!(self, entries => kernel.run(MappedProduct { entries, sources, first, inputs, outputs }));
+        for inputs in vectors {
+            let columns = match inputs {
+                Inputs::Stored(pairs) => pairs.len(),
+                Inputs::Switched(digits, keys) => {
+                    keys.iter().for_each(|key| digits.check(self.modulus, key));
+                    keys.len()
+                }
+            };
+            assert_eq!(columns, self.shape[1]);
+        }
+        let kernel = self.modulus.kernel;
+        with_width!(self.modulus, BYTES => kernel.run(PanelProduct { entries: self.entries::<BYTES>(), vectors, outputs }));
     }
 }

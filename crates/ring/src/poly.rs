@@ -209,6 +209,14 @@ impl Poly<Evaluations> {
         }
     }
 
+    /// `(self, other) = (self + factor other, self - factor other)`.
+    pub fn butterfly(&mut self, other: &mut Self, factor: &Self) {
+        assert!(self.ring == other.ring && self.ring == factor.ring);
+        for (index, ((modulus, x), (_, y))) in self.rows_mut().zip(other.rows_mut()).enumerate() {
+            modulus.butterfly(x, y, factor.row(index));
+        }
+    }
+
     /// Its image under `automorphism`.
     pub fn mapped(&self, automorphism: &Automorphism) -> Self {
         Self::from_rows(&self.ring, |index, _, row| {

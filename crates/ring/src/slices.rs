@@ -36,6 +36,24 @@ impl Modulus {
         self.update(out, x, |out, x| out - x as i64);
     }
 
+    /// `(x, y) = (x + w y, x - w y)`, element by element. The length is a multiple of 32.
+    pub(crate) fn butterfly(self, x: &mut [u64], y: &mut [u64], w: &[u64]) {
+        const CHUNK: usize = 512;
+        let mut product = [0; CHUNK];
+        for ((x, y), w) in x
+            .chunks_mut(CHUNK)
+            .zip(y.chunks_mut(CHUNK))
+            .zip(w.chunks(CHUNK))
+        {
+            let product = &mut product[..x.len()];
+            product.fill(0);
+            self.add_products(product, &[[y, w]]);
+            y.copy_from_slice(x);
+            self.sub_slice(y, product);
+            self.add_slice(x, product);
+        }
+    }
+
     /// `out = x + (q - 1) / 2`. As integers, that is the centred `x` raised by `(q - 1) / 2`, which
     /// is how [`Self::combine`] carries centred values to another modulus.
     pub(crate) fn raise_centred(self, out: &mut [u64], x: &[u64]) {

@@ -102,7 +102,7 @@ fn sums_of_products_equal_big_integers() {
                 let [mut p, mut q, mut r, mut s] = [y.clone(), x.clone(), y.clone(), x.clone()];
                 panel.add_product(
                     &mut [[&mut p, &mut q], [&mut r, &mut s]],
-                    &vec![[&y[..], &x[..]]; count],
+                    &[Inputs::Stored(&vec![[&y[..], &x[..]]; count])],
                 );
                 assert_eq!(
                     [p, q, r, s],
@@ -134,13 +134,24 @@ fn mapped_products_equal_products_of_images() {
             panel.get(1, 0, &mut back);
             assert_eq!(&back, y);
             let map = Automorphism::new(512, power);
-            panel.add_mapped_product(
-                [&mut left, &mut right],
-                &map,
-                (y, q - 1),
-                &[&x[..]; MOST_TERMS],
+            let digits = Digits {
+                b: y,
+                a: x,
+                factor: q - 1,
+                digits: vec![x; MOST_TERMS],
+            };
+            let keys = [SwitchKey::Galois(&map, &panel), SwitchKey::Identity];
+            digits.add_image(modulus, keys[0], [&mut left, &mut right]);
+            // The same image and the identity's, made on the way into a product with 1 and 2.
+            let (mut factors, mut fused) = (Panel::new(modulus, 512, 1, 2), [x.clone(), y.clone()]);
+            (0..2).for_each(|column| factors.set(0, column, &[1 + column as u64; 512]));
+            factors.add_product(
+                &mut [fused.each_mut().map(|row| &mut row[..])],
+                &[Inputs::Switched(&digits, &keys)],
             );
             for i in 0..512 {
+                assert_eq!(fused[0][i], residue(BigInt::from(left[i]) - 2 * y[i], q));
+                assert_eq!(fused[1][i], residue(BigInt::from(right[i]) - 2 * x[i], q));
                 let images = BigInt::from(x[source(i)]) * MOST_TERMS;
                 assert_eq!(left[i], residue(&images * y[i] + x[i] - y[source(i)], q));
                 assert_eq!(right[i], residue(images * x[i] + y[i], q));

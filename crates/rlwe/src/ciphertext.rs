@@ -2,7 +2,7 @@
 
 use crate::wire::{Reader, Wire};
 use crate::{Parameters, Result};
-use packfed_ring::{Generator, Modulus, Panel, Poly, Ring, Seed, parallel};
+use packfed_ring::{Generator, Inputs, Modulus, Panel, Poly, Ring, Seed, parallel};
 use std::ops::AddAssign;
 
 /// A secret-key encryption, with a seed in place of its uniform half.
@@ -113,13 +113,9 @@ impl Ciphertext {
             .into_iter()
             .zip(panels);
         parallel::map(primes.enumerate(), |(index, (mut rows, panel))| {
-            panel.add_product(
-                &mut rows,
-                &inputs
-                    .iter()
-                    .map(|input| input.rows(index))
-                    .collect::<Vec<_>>(),
-            );
+            let pairs: Vec<_> = inputs.iter().map(|input| input.rows(index)).collect();
+            let vectors: Vec<_> = pairs.chunks(panel.columns()).map(Inputs::Stored).collect();
+            panel.add_product(&mut rows, &vectors);
         });
     }
 
@@ -139,14 +135,8 @@ impl Ciphertext {
     /// The same fraction of the modulus, in `full`: this ring, or this ring with the special prime.
     pub fn raised(self, full: &Ring) -> Self {
         if self.ring() == full {
-            self
-        } else {
-            self.raised_copy(full)
+            return self;
         }
-    }
-
-    /// [`Self::raised`], for a ciphertext that lacks the special prime and is still needed.
-    pub fn raised_copy(&self, full: &Ring) -> Self {
         Self {
             b: self.b.times_last_prime(full),
             a: self.a.times_last_prime(full),

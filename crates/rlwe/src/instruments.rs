@@ -7,11 +7,11 @@ use std::sync::Mutex;
 
 static COUNTS: Mutex<BTreeMap<KeyId, [usize; 2]>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn count(public: &PublicKey, automorphisms: usize) {
+pub(crate) fn count(public: &PublicKey, powers: &[usize]) {
     let mut counts = COUNTS.lock().expect("no holder panics");
     let [decompositions, total] = counts.entry(public.id()).or_default();
     *decompositions += 1;
-    *total += automorphisms;
+    *total += powers.iter().filter(|&&power| power != 1).count();
 }
 
 /// How many ciphertexts this key has cut into digits, and how many automorphisms it has applied.

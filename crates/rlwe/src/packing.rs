@@ -7,10 +7,11 @@ use crate::{Ciphertext, PublicKey, Sizes};
 use packfed_ring::{Poly, Ring};
 
 /// The tree that merges up to `2^levels` ciphertexts. Leaves `2i` and `2i + 1` meet at level 0.
+/// Each level doubles the results, so the caller divides by `2^levels` first.
 pub struct Packer {
     stride: usize,
-    /// `X^(stride / 2^(level + 1))`, and its negative.
-    shifts: Vec<[Poly; 2]>,
+    /// `X^(stride / 2^(level + 1))`.
+    shifts: Vec<Poly>,
 }
 
 impl Packer {
@@ -20,9 +21,7 @@ impl Packer {
         Self {
             stride,
             shifts: (1..=levels)
-                .map(|level| {
-                    [0, ring.degree()].map(|sign| Poly::monomial(ring, sign + (stride >> level)))
-                })
+                .map(|level| Poly::monomial(ring, stride >> level))
                 .collect(),
         }
     }
@@ -44,12 +43,6 @@ impl Packer {
             .sum()
     }
 
-    /// Readies a sum as a leaf: divided by the factor that the levels will multiply it by.
-    pub fn leaf(&self, public: &PublicKey, mut sum: Ciphertext) -> Ciphertext {
-        sum.divide(1 << self.shifts.len());
-        sum.raised(public.parameters.full())
-    }
-
     /// One node. Places that hold no result are left with partial products, which the exit drops.
     pub fn merge(
         &self,
@@ -58,15 +51,15 @@ impl Packer {
         mut left: Ciphertext,
         right: Option<Ciphertext>,
     ) -> Ciphertext {
-        let Some(right) = right else {
+        let Some(mut right) = right else {
             left.scale(|_| 2);
             return left;
         };
-        let (mut sum, [shift, negated]) = (left.clone(), &self.shifts[level as usize]);
-        sum.add_products(&[(&right, shift)]);
-        left.add_products(&[(&right, negated)]);
-        let power = Self::power(sum.ring().degree(), self.stride, level);
-        public.add_image(&mut sum, left, power);
-        sum
+        let shift = &self.shifts[level as usize];
+        left.b.butterfly(&mut right.b, shift);
+        left.a.butterfly(&mut right.a, shift);
+        let power = Self::power(left.ring().degree(), self.stride, level);
+        public.add_image(&mut left, right, power);
+        left
     }
 }

@@ -6,7 +6,10 @@
 use crate::keys::encrypt_under;
 use crate::wire::{Reader, Wire};
 use crate::{Ciphertext, Fresh, Parameters, PublicKey, Result, SecretKey};
-use packfed_ring::{Automorphism, Evaluations, Generator, Panel, Poly, Ring, Seed, parallel};
+use packfed_ring::{
+    Automorphism, Coefficients, Digits, Generator, Inputs, Panel, Poly, Ring, Seed, SwitchKey,
+    parallel,
+};
 use zeroize::Zeroizing;
 
 /// For each prime `q_i`, an encryption of `P` times the image of `s` modulo `q_i` alone.
@@ -93,55 +96,133 @@ impl Wire for GaloisKey {
     }
 }
 
+/// A ciphertext, with the coefficients of `a` in the base ring: what its digits are made from.
+struct Decomposed {
+    b: Poly,
+    /// The evaluations of `a`, if it came from the base ring.
+    own: Option<Poly>,
+    a: Poly<Coefficients>,
+}
+
+impl Decomposed {
+    fn new(Ciphertext { b, a }: Ciphertext, full: &Ring) -> Self {
+        if a.ring() == full {
+            return Self {
+                b,
+                own: None,
+                a: a.inverse().divide_by_last_prime(),
+            };
+        }
+        Self {
+            b,
+            own: Some(a.clone()),
+            a: a.inverse(),
+        }
+    }
+
+    /// One row for each digit: its evaluations modulo prime number `index` of the `full` ring.
+    fn evaluate(&self, full: &Ring, index: usize) -> Poly {
+        Poly::from_rows(self.a.ring(), |digit, _, row| match &self.own {
+            Some(own) if digit == index => row.copy_from_slice(own.row(index)),
+            _ => self.a.digit(digit, &full.transforms()[index], row),
+        })
+    }
+
+    fn digits<'a>(&'a self, full: &Ring, index: usize, evaluated: &'a Poly) -> Digits<'a> {
+        let digits: Vec<_> = (0..self.a.ring().moduli().len())
+            .map(|digit| evaluated.row(digit))
+            .collect();
+        let Some(own) = &self.own else {
+            return Digits {
+                b: self.b.row(index),
+                a: &[],
+                factor: 1,
+                digits,
+            };
+        };
+        // From the base ring both halves are multiplied by `P`. Modulo `P` that is zero, so any row serves.
+        let (row, prime) = (index % digits.len(), full.transforms()[index].modulus());
+        Digits {
+            b: self.b.row(row),
+            a: own.row(row),
+            factor: full.last_prime().value() % prime.value(),
+            digits,
+        }
+    }
+}
+
 impl PublicKey {
+    /// Each power's key modulo prime number `index`.
+    fn switch_keys(&self, powers: &[usize], index: usize) -> Vec<SwitchKey<'_>> {
+        let key = |&power: &usize| match self.galois.iter().find(|key| key.power == power) {
+            Some(key) => SwitchKey::Galois(&key.automorphism, &key.panels[index]),
+            None if power == 1 => SwitchKey::Identity,
+            None => panic!("the plan does not list the power {power}"),
+        };
+        powers.iter().map(key).collect()
+    }
+
     /// Adds to each of `sums` the image of `ciphertext` under `X -> X^power`, for that sum's power.
-    /// The sums are in the full ring; the ciphertext may be in the base ring.
+    /// The sums are in the full ring. The ciphertext may be in the base ring, and a power may then be 1.
     pub fn add_images(&self, sums: &mut [Ciphertext], ciphertext: Ciphertext, powers: &[usize]) {
         #[cfg(feature = "instruments")]
-        crate::instruments::count(self, powers.len());
-        let (base, full) = (self.parameters.base(), self.parameters.full());
-        let find = |power: &usize| self.galois.iter().find(|key| key.power == *power);
-        let keys: Vec<_> = powers
-            .iter()
-            .map(|power| find(power).expect("the plan lists its powers"))
-            .collect();
-        assert_eq!(sums.len(), keys.len());
-
-        // In the base ring, a digit's evaluations under its own prime are already at hand.
-        let Ciphertext { b, a } = ciphertext;
-        let (own, a) = if a.ring() == full {
-            (None, a.inverse().divide_by_last_prime())
-        } else {
-            (Some(a.clone()), a.inverse())
-        };
+        crate::instruments::count(self, powers);
+        assert_eq!(sums.len(), powers.len());
+        let full = self.parameters.full();
+        let input = Decomposed::new(ciphertext, full);
         let primes = Ciphertext::rows_by_prime(sums, full)
             .into_iter()
-            .zip(full.transforms());
-        parallel::map(primes.enumerate(), |(index, (rows, ntt))| {
-            let digits = Poly::<Evaluations>::from_rows(base, |digit, _, row| match &own {
-                Some(own) if digit == index => row.copy_from_slice(own.row(index)),
-                _ => a.digit(digit, ntt, row),
-            });
-            // From the base ring, `b` is multiplied by `P`, which is zero modulo `P`.
-            let prime = ntt.modulus();
-            let first = match own {
-                Some(_) => (
-                    b.row(index % base.moduli().len()),
-                    full.last_prime().value() % prime.value(),
-                ),
-                None => (b.row(index), 1),
-            };
-            let digits: Vec<_> = (0..base.moduli().len())
-                .map(|digit| digits.row(digit))
-                .collect();
-            for (rows, key) in rows.into_iter().zip(&keys) {
-                key.panels[index].add_mapped_product(rows, &key.automorphism, first, &digits);
-            }
+            .zip(full.moduli());
+        parallel::map(primes.enumerate(), |(index, (rows, prime))| {
+            let evaluated = input.evaluate(full, index);
+            let digits = input.digits(full, index, &evaluated);
+            rows.into_iter()
+                .zip(self.switch_keys(powers, index))
+                .for_each(|(rows, key)| digits.add_image(prime, key, rows));
         });
     }
 
     /// [`Self::add_images`], for one automorphism.
     pub fn add_image(&self, sum: &mut Ciphertext, ciphertext: Ciphertext, power: usize) {
         self.add_images(std::slice::from_mut(sum), ciphertext, &[power]);
+    }
+
+    /// Adds to `sums` the product of a matrix, given as one panel a prime, with each input's images
+    /// under `powers`. The inputs are in the base ring, and each has its own run of sums.
+    pub fn add_hoisted_products(
+        &self,
+        sums: Vec<&mut Ciphertext>,
+        panels: &[Panel],
+        inputs: &[&Ciphertext],
+        powers: &[usize],
+    ) {
+        #[cfg(feature = "instruments")]
+        inputs
+            .iter()
+            .for_each(|_| crate::instruments::count(self, powers));
+        let full = self.parameters.full();
+        let inputs = parallel::map(inputs, |&input| Decomposed::new(input.clone(), full));
+        let primes = Ciphertext::rows_by_prime(sums, full)
+            .into_iter()
+            .zip(panels);
+        parallel::map(primes.enumerate(), |(index, (mut rows, panel))| {
+            let evaluated: Vec<_> = inputs
+                .iter()
+                .map(|input| input.evaluate(full, index))
+                .collect();
+            let digits: Vec<_> = inputs
+                .iter()
+                .zip(&evaluated)
+                .map(|(input, rows)| input.digits(full, index, rows))
+                .collect();
+            let keys = self.switch_keys(powers, index);
+            panel.add_product(
+                &mut rows,
+                &digits
+                    .iter()
+                    .map(|digits| Inputs::Switched(digits, &keys))
+                    .collect::<Vec<_>>(),
+            );
+        });
     }
 }

@@ -11,7 +11,9 @@ pub(crate) mod transform;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use crate::{Automorphism, Generator, Modulus, Ntt, Panel, Seed, ntt_primes};
+use crate::{
+    Automorphism, Digits, Generator, Inputs, Modulus, Ntt, Panel, Seed, SwitchKey, ntt_primes,
+};
 use integer::Shoup;
 use lanes::{Arithmetic, Task};
 use portable::Portable;
@@ -110,9 +112,18 @@ impl Kernel {
         modulus.add_products(&mut products, &[[&x[..], &forward[..]]; 9]);
         let mut panel = Panel::new(modulus, DEGREE, 1, 2);
         (0..2).for_each(|column| panel.set(0, column, &x));
-        panel.add_product(&mut [[&mut products, &mut x]], &[[&forward[..]; 2]; 2]);
-        let map = Automorphism::new(DEGREE, 77);
-        panel.add_mapped_product([&mut products, &mut x], &map, (&forward, 3), &[&forward]);
+        let (map, pairs) = (Automorphism::new(DEGREE, 77), [[&forward[..]; 2]; 2]);
+        let digits = Digits {
+            b: &forward,
+            a: &forward,
+            factor: 3,
+            digits: vec![&forward],
+        };
+        let keys = [SwitchKey::Identity, SwitchKey::Galois(&map, &panel)];
+        for inputs in [Inputs::Stored(&pairs), Inputs::Switched(&digits, &keys)] {
+            panel.add_product(&mut [[&mut products, &mut x]], &[inputs]);
+        }
+        digits.add_image(modulus, keys[1], [&mut products, &mut x]);
         ntt.inverse(&mut x);
         [forward, products, x]
     }
