@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test bench lint fuzz install toolchains clean
+.PHONY: demo test test-install bench lint fuzz install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
@@ -11,6 +11,10 @@ test: lint
 	cargo test --workspace --locked
 	$(BIN)/pytest -n auto
 
+# Installs the last commit outside the checkout, from a wheel and from a git URL, and runs the demo.
+test-install: toolchains
+	sh scripts/check-install.sh "$(PYTHON)"
+
 # For example: make bench ARGS="products jobs --data tables"
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -18,8 +22,11 @@ bench: install
 lint: install .venv/dev-tools
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 \
 		|| rustup component add rustfmt clippy
-	git ls-files -z '*.rs' | xargs -0 rustfmt --edition 2024 --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	for crate in . fuzz benchmarks/ntt; do \
+		cargo fmt --all --check --manifest-path $$crate/Cargo.toml || exit 1; \
+		cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target --workspace \
+			--all-targets --no-default-features --locked -- -D warnings || exit 1; \
+	done
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy

@@ -28,12 +28,13 @@ fn main() {
         };
         entries.push((kernel.name(), Box::new(run)));
     }
-    // The peer's inverse leaves out the division by N, which ours includes.
-    let peer = tfhe_ntt::prime64::Plan::try_new(DEGREE, prime).expect("an NTT prime");
-    entries.push((
-        "tfhe-ntt",
-        Box::new(move |x, forward| if forward { peer.fwd(x) } else { peer.inv(x) }),
-    ));
+    #[cfg(feature = "peer")]
+    {
+        // The peer's inverse leaves out the division by N, which ours includes.
+        let peer = tfhe_ntt::prime64::Plan::try_new(DEGREE, prime).expect("an NTT prime");
+        let run = move |x: &mut [u64], forward| if forward { peer.fwd(x) } else { peer.inv(x) };
+        entries.push(("tfhe-ntt", Box::new(run)));
+    }
 
     let mut values = Aligned([0; DEGREE]);
     Generator::fresh().uniform(Modulus::new(prime), &mut values.0);
