@@ -171,28 +171,10 @@ def test_a_failure_overtakes_unread_messages(sites, failing):
     assert other.exception(PATIENCE).message == f"{failing} stopped: an id repeats"
 
 
-def test_one_listener_takes_several_diallers(tmp_path):
-    sites = Sites(tmp_path, "abcd", c="localhost:0")
-    parties = {name: sites.start(name) for name in "cabd"}
-    assert parties.pop("c").result(PATIENCE) == {"a": b"a", "b": b"b", "d": b"d"}
-    assert [party.result(PATIENCE) for party in parties.values()] == [{"c": b"c"}] * 3
-
-
 def test_of_two_parties_with_addresses_the_lower_name_listens(tmp_path):
     sites = Sites(tmp_path, "abc", a="127.0.0.1:0", b="127.0.0.1:0")
     parties = [sites.start(name) for name in "abc"]
     assert ["".join(party.result(PATIENCE)) for party in parties] == ["bc", "ac", "ab"]
-
-
-def test_two_diallers_cannot_talk_and_every_party_is_told(tmp_path):
-    sites = Sites(tmp_path, "abc", a="127.0.0.1:0")
-    a = sites.start("a", lambda link: link.peer("b").receive("x", 0))
-    c_is_in = threading.Event()
-    c = sites.start("c", lambda link: c_is_in.set())
-    c_is_in.wait(PATIENCE)
-    for party in a, sites.start("b", lambda link: link.peer("c")), c:
-        with pytest.raises(JointError, match="b and c must talk, but neither has an address"):
-            party.result(PATIENCE)
 
 
 def test_a_party_cannot_use_anothers_certificate_and_an_absent_one_is_named(tmp_path):

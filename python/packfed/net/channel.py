@@ -194,6 +194,11 @@ class Channel:
 
     # The transport's side.
 
+    @property
+    def over(self) -> bool:
+        """Whether the connection may end with nothing lost."""
+        return self._ended or (self._done_sent and self._done_received)
+
     def outgoing(self) -> Iterator[bytes]:
         """The frames to send. It waits for each, and stops when the connection should end."""
         while (frame := self._wait_for_frame()) is not None:
@@ -201,7 +206,7 @@ class Channel:
 
     def _wait_for_frame(self) -> Frame | None:
         with self._changed:
-            while not (self._ended or (self._done_sent and self._done_received)):
+            while not self.over:
                 if (frame := self._next()) is not None:
                     self._done_sent |= isinstance(frame, Done)
                     self._ended = isinstance(frame, Abort)
@@ -273,7 +278,7 @@ class Channel:
     def disconnected(self, cause: str) -> None:
         """The connection has ended, which is a failure unless both sides were done."""
         with self._changed:
-            if not (self._ended or (self._done_sent and self._done_received)):
+            if not self.over:
                 hint = f"check that {self.peer} is running and that the network is up"
                 self._board.fail(PeerError(f"lost {self.peer}: {cause}", hint))
             self._ended = True

@@ -13,6 +13,12 @@ from packfed.net.dialler import Dialler
 from packfed.net.identity import Certificate, load_certificate, load_identity
 from packfed.net.link import Link
 from packfed.net.listener import Listener
+from packfed.net.relay import Relayed
+
+_ABSENT = (
+    "a dialler's own output tells a closed port from a wrong certificate; "
+    "if it has yet to start, raise --wait"
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,14 @@ def connect(
     *,
     use_proxy: bool = True,
     on_listening: Callable[[int], None] = lambda port: None,
+    failure: BaseException | None = None,
 ) -> Link:
-    """Connect `me` to each party that it dials or is dialled by, within `wait` seconds.
+    """Connect `me` to every other party, within `wait` seconds.
 
     `endpoints` has every party, `me` included. `terms` are flat keys such as "job.l2" with JSON
     values: a difference between two parties' is a `JointError` at both. `on_listening` gets the
-    port once it is bound, which is how a caller learns the free one that port 0 chose.
+    port once it is bound, which is how a caller learns the free one that port 0 chose. A party
+    that comes only to tell of its `failure` tells those that are there, should some be absent.
     """
     if not wait >= 0:
         raise InputError(f"--wait is {wait:g}", "give a number of seconds, 0 or more")
@@ -60,8 +68,17 @@ def connect(
             "a party with an address listens; of two with one, the lower name",
         )
 
+    # Every party with no address dials the first one that has an address, which relays among them.
+    hub = min(name for name in endpoints if endpoints[name].address is not None)
+    unlisted = sorted(name for name in endpoints if endpoints[name].address is None)
+    relayed = {
+        name: Relayed(me, name, hub, certificates[name], identity)
+        for name in unlisted
+        if me in unlisted and name != me
+    }
+
     board = Switchboard()
-    ends: list[Listener | Dialler] = [*diallers]
+    ends: list[Relayed | Listener | Dialler] = [*relayed.values(), *diallers]
 
     def hang_up() -> None:
         flushed = time.monotonic() + rpc.FLUSH_SECONDS
@@ -73,20 +90,27 @@ def connect(
         if callers:
             own = parse_address(endpoints[me].address or "")
             binding = default_binding(own) if listen is None else parse_address(listen)
-            ends.append(listener := Listener(binding, identity, callers, greeting, board))
+            among = unlisted if me == hub else []
+            ends.append(listener := Listener(binding, identity, callers, among, greeting, board))
             on_listening(listener.port)
         for dialler in diallers:
             dialler.connect(greeting, board, deadline)
+        for end in relayed.values():
+            end.start(diallers[0].relay, greeting, board)
+        if absent := board.wait_for_peers(relayed, deadline):
+            raise PeerError(
+                f"{' and '.join(absent)} did not connect through {hub} in {wait:g} s",
+                _ABSENT,
+            )
         if callers and (absent := board.wait_for_peers(callers, deadline)):
             raise PeerError(
                 f"{' and '.join(absent)} did not connect to port {listener.port} in {wait:g} s",
-                "a dialler's own output tells a closed port from a wrong certificate; "
-                "if it has yet to start, raise --wait",
+                _ABSENT,
             )
     except BaseException as error:
         if isinstance(error, PeerError):
             board.fail(error)  # so that the parties already here learn whom it concerns
-        link.close(error)
+        link.close(failure or error)
         raise
     return link
 

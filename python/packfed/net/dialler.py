@@ -67,6 +67,13 @@ class Dialler:
                 time.sleep(min(pause, left))
                 pause = min(1.5 * pause, _LONGEST_PAUSE)
 
+    def relay(self, requests: Iterator[bytes]) -> Iterator[bytes]:
+        """Another call on the same connection, for the listener to join to a second dialler's."""
+        assert self._connection is not None
+        call: grpc.StreamStreamMultiCallable[bytes, bytes]
+        call = self._connection.stream_stream(f"/{rpc.SERVICE}/{rpc.RELAY}")
+        return call(requests)
+
     def close(self, deadline: float) -> None:
         if self._reader is not None:
             self._reader.join(max(0.0, deadline - time.monotonic()))

@@ -26,15 +26,10 @@ class Link:
 
     @property
     def peers(self) -> list[Peer]:
-        """The parties that `me` is connected to, in order of name."""
+        """The other parties, in order of name."""
         return [self.peer(name) for name in sorted(self._board.channels)]
 
     def peer(self, name: str) -> Peer:
-        if name not in self._board.channels:
-            raise JointError(
-                f"{self.me} and {name} must talk, but neither has an address",
-                "give one of them an address: a listener does not relay between its diallers",
-            )
         return Peer(self._board.channels[name])
 
     @property

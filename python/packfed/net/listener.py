@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
@@ -13,31 +13,40 @@ from packfed.net import handshake, rpc
 from packfed.net.address import Address
 from packfed.net.channel import Channel, Switchboard
 from packfed.net.identity import Certificate, Identity
+from packfed.net.relay import Junction
 from packfed.net.rpc import grpc
 
 _SPARE_WORKERS = 4  # for calls that are about to be refused
 
 
 class Listener:
-    """Accepts each of `callers` once, in the background, and adds its channel to `board`."""
+    """Accepts each of `callers` once, in the background, and adds its channel to `board`.
+
+    It relays between any two of `relayed`.
+    """
 
     def __init__(
         self,
         binding: Address,
         identity: Identity,
         callers: Mapping[str, Certificate],
+        relayed: Collection[str],
         greeting: bytes,
         board: Switchboard,
     ) -> None:
         self._names = {certificate.content: name for name, certificate in callers.items()}
         self._greeting = greeting
         self._board = board
-        self._workers = ThreadPoolExecutor(len(callers) + _SPARE_WORKERS, "packfed-listen")
-        talk: grpc.RpcMethodHandler[bytes, bytes]
-        talk = grpc.stream_stream_rpc_method_handler(self._talk)
+        self._junction = Junction(relayed)
+        calls = len(callers) + len(self._junction.pairs)
+        self._workers = ThreadPoolExecutor(calls + _SPARE_WORKERS, "packfed-listen")
+        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+            rpc.METHOD: grpc.stream_stream_rpc_method_handler(self._talk),
+            rpc.RELAY: grpc.stream_stream_rpc_method_handler(self._relay),
+        }
         self._server = grpc.server(
             self._workers,
-            [grpc.method_handlers_generic_handler(rpc.SERVICE, {rpc.METHOD: talk})],
+            [grpc.method_handlers_generic_handler(rpc.SERVICE, methods)],
             # By default two listeners would share a port, and each get some of the calls.
             options=[*rpc.options(), ("grpc.so_reuseport", 0)],
         )
@@ -67,11 +76,18 @@ class Listener:
         # The dialler ends its stream on reading our last frame; to close sooner might lose that.
         reader.join(rpc.FLUSH_SECONDS)
 
-    def _admit(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> Channel:
+    def _relay(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        yield from self._junction.join(self._caller(context), stream, context)
+
+    def _caller(self, context: grpc.ServicerContext) -> str:
         (pem,) = cast("list[bytes]", context.auth_context()["x509_pem_cert"])
         name = self._names.get(x509.load_pem_x509_certificate(pem))
         if name is None:
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "the certificate is not pinned")
+        return name
+
+    def _admit(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> Channel:
+        name = self._caller(context)
         try:
             hello = handshake.decode_greeting(next(stream, b""))
         except MalformedError:

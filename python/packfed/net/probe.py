@@ -26,7 +26,7 @@ class NotYetError(Exception):
 
 
 class OtherCertificateError(Exception):
-    """What answers is not the pinned party. The argument is its certificate's fingerprint."""
+    """What answers is not the pinned party. A probe gives its certificate's fingerprint."""
 
 
 class ProxyRefusedError(Exception):
@@ -43,6 +43,11 @@ def client_context(identity: Identity) -> ssl.SSLContext:
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     context.set_alpn_protocols(["h2"])
+    load_key(context, identity)
+    return context
+
+
+def load_key(context: ssl.SSLContext, identity: Identity) -> None:
     # `ssl` loads keys from files alone, so it gets a copy locked by a throw-away password.
     password = secrets.token_hex().encode()
     locked = serialization.load_pem_private_key(identity.key, None).private_bytes(
@@ -54,7 +59,6 @@ def client_context(identity: Identity) -> ssl.SSLContext:
         path = Path(folder, "identity.pem")
         path.write_bytes(locked + identity.certificate.pem)
         context.load_cert_chain(path, password=password)
-    return context
 
 
 def probe(

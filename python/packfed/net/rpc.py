@@ -12,7 +12,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc as grpc
 
-SERVICE, METHOD = "packfed.Link", "Talk"
+SERVICE, METHOD, RELAY = "packfed.Link", "Talk", "Relay"
 
 # gRPC's own threads send and answer pings, with no need of Python's lock. So a peer that computes
 # for hours is waited for, and one that is frozen or cut off is noticed within the sum of these.
@@ -38,6 +38,10 @@ def options() -> list[tuple[str, int | str]]:
     ]
 
 
+def silence() -> str:
+    return f"the connection closed, or was silent for {SILENCE_SECONDS:g} s"
+
+
 def start_reading(stream: Iterator[bytes], channel: Channel) -> threading.Thread:
     """Feed `channel` from `stream`, in a thread that ends with the stream."""
 
@@ -46,9 +50,9 @@ def start_reading(stream: Iterator[bytes], channel: Channel) -> threading.Thread
             for frame in stream:
                 channel.feed(frame)
         except grpc.RpcError:
-            pass  # A listener is told no reason, and a dialler's says no more than the text below.
+            pass  # A listener is told no reason, and a dialler's says no more than `silence`.
         finally:
-            channel.disconnected(f"the connection closed, or was silent for {SILENCE_SECONDS:g} s")
+            channel.disconnected(silence())
 
     reader = threading.Thread(target=read, name=f"packfed-read-{channel.peer}", daemon=True)
     reader.start()

@@ -45,14 +45,15 @@ class Meeting:
                 self._watch(Failure(error))
             with suppress(PackfedError, KeyboardInterrupt):
                 self._watch(Stage(f"telling {self._others}", "Ctrl-C skips this"))
-                self._connect(min(self._site.wait, _TELLING_SECONDS), lambda _: None).close(error)
+                wait = min(self._site.wait, _TELLING_SECONDS)
+                self._connect(wait, lambda _: None, error).close(error)
             raise
 
     def link(self) -> Link:
         self._watch(Stage(f"waiting for {self._others}"))
         return self._connect(self._site.wait, self._watch)
 
-    def _connect(self, wait: float, watch: Watcher) -> Link:
+    def _connect(self, wait: float, watch: Watcher, failure: Exception | None = None) -> Link:
         site = self._site
         terms = site.job.terms() | {"command": self._command}
 
@@ -69,4 +70,5 @@ class Meeting:
             site.listen,
             use_proxy=not site.rehearsal,
             on_listening=listening,
+            failure=failure,
         )
