@@ -44,7 +44,7 @@ def checkpoint(data: bytes) -> None:
     decode(Origin, data, PATH)
     saved = SimpleNamespace(last=decode(Checkpoint, data, PATH).state, path=PATH)
     if resume := regression._saved_passes(SESSION, COLUMNS, saved):
-        search = Search(DESIGN, DESIGN.size + 2, 4.0, MAX_PASSES)
+        search = Search(DESIGN, DESIGN.size + 2, LINKS["logistic"], MAX_PASSES)
         for each in resume.passes:
             each.replay(search)
         assert np.isfinite(search.point).all()

@@ -9,7 +9,7 @@ from packfed.models.links import Outcome
 from packfed.protocols import direct
 from scipy.special import expit
 from simulator import attempt, is_echo
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from twin import Twin
 
 
@@ -42,6 +42,8 @@ def synthetic(model, rows=600, columns=6, signal=1.5, intercept=-1.0, seed=0):
     scores = x @ rng.normal(size=columns) * signal / columns**0.5 + intercept
     if model == "logistic":
         labels = (rng.random(rows) < expit(scores)).astype(float)
+    elif model == "poisson":
+        labels = rng.poisson(np.exp(scores / 2 + 1)).astype(float)
     else:
         labels = 3e4 * (scores + rng.normal(size=rows)) + 2e5
     x = (x + 3) * 10.0 ** rng.integers(-3, 7, columns)
@@ -98,7 +100,12 @@ def pooled_fit(table, l2=1.0):
     if table.model == "logistic":
         strength = 1 / l2 if l2 else np.inf
         model = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-10, max_iter=1000)
-    model.fit(x, table.labels, sample_weight=table.weights)
+    labels, weights = table.labels, table.weights
+    if table.model == "poisson":  # an offset is a rate as the label, and the exposure as a weight
+        exposure = np.ones(len(x)) if table.offsets is None else np.exp(table.offsets)
+        labels, weights = labels / exposure, exposure * (1 if weights is None else weights)
+        model = PoissonRegressor(alpha=l2 / weights.sum(), solver="newton-cholesky", tol=1e-12)
+    model.fit(x, labels, sample_weight=weights)
     return np.r_[model.intercept_, model.coef_.ravel()]
 
 
@@ -122,7 +129,8 @@ def pooled_statsmodels(table, errors=True):
     kept = slice(None) if table.weights is None else table.weights > 0
     weights, offsets = (None if v is None else v[kept] for v in (table.weights, table.offsets))
     linear, robust = table.model == "linear", errors == "robust"
-    family = sm.families.Gaussian() if linear else sm.families.Binomial()
+    names = {"linear": "Gaussian", "logistic": "Binomial", "poisson": "Poisson"}
+    family = getattr(sm.families, names[table.model])()
     weighting = {"var_weights" if robust else "freq_weights": weights}
     model = sm.GLM(table.labels[kept], x[kept], family, offset=offsets, **weighting)
     return model.fit(

@@ -5,7 +5,9 @@ from end_to_end.harness import Desk, succeed
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")  # for parties that run in this process
+    monkeypatch.setenv("NO_PROXY", "*")
     with Desk(tmp_path) as desk:
         yield desk
 

@@ -7,12 +7,16 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from packfed.api.calls import Call
+from packfed.job import load_job
 from packfed.net import keygen
 from scipy.special import expit
+from sites import in_background
 
 PARTIES = ("bank", "telco")
 PATIENCE = 120
@@ -148,6 +152,15 @@ class Desk:
         """Run the two sites to their ends. `differences` are a party's arguments to `party`."""
         started = [self.party(p, **{"line": line} | differences.get(p, {})) for p in PARTIES]
         return [process.end() for process in started]
+
+    def in_threads(self, work, parties=PARTIES):
+        """Futures of `work(call)` at each site, in this process, which spares their start-up."""
+        job, folder = load_job(self.folder / "job.toml"), self.folder
+        calls = [Call(job, folder / f"{p}.csv", p, folder / f"{p}.key", PATIENCE) for p in parties]
+        return [in_background(partial(work, call)) for call in calls]
+
+    def here(self, work, parties=PARTIES):
+        return [future.result(PATIENCE) for future in self.in_threads(work, parties)]
 
     def rehearse(self, line, bank="bank.csv", telco="telco.csv", **options):
         return self.start(f"{line} job.toml --data bank={bank} --data telco={telco}", **options)

@@ -9,12 +9,13 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from end_to_end.harness import PARTIES, parameters, succeed
+from packfed.api import calls
 from packfed.job import load_job
 from packfed.protocols.disclosure import declared
 from packfed.tables import holdout
 from sites import connect_proxy
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -123,6 +124,32 @@ def test_the_report_is_offline_and_keeps_names_as_text(trained):
     assert page.tags["script"] == 0
     assert page.tags["figure"] == 3
     assert not page.attributes & {"src", "href"}
+
+
+def test_counts_over_an_exposure_are_trained_measured_and_scored(desk):
+    rng, bank = np.random.default_rng(3), desk.tables["bank"]
+    days = rng.integers(1, 365, len(bank))
+    claims = rng.poisson(days / 100 * np.where(bank["default"] == "yes", 2, 0.5))
+    desk.save("bank.csv", bank := bank.assign(default=claims, o=np.log(days)))
+    desk.write_job(model="poisson", settings="l2 = 0\nstandard_errors = true", bank='offset = "o"')
+    run = desk.folder / "run"
+    desk.here(lambda call: calls.train(call, run, print))
+    scored, _ = desk.here(
+        lambda call: calls.predict(call, run, None, print, force=False, wanted=True)
+    )
+
+    rows, held_out = pooled(bank, desk.tables["telco"])
+    x, new = (sm.add_constant(part[ALL].astype(float)) for part in (rows, held_out))
+    fit = sm.GLM(rows["default"], x, sm.families.Poisson(), offset=rows["o"]).fit()
+    assert by_name(desk, "standard_errors") == pytest.approx(fit.bse[ALL], rel=0.01)
+    means = fit.predict(new, offset=held_out["o"]).to_numpy()
+    scores = pd.DataFrame(scored.to_dicts()).set_index("customer")["prediction"]
+    assert scores[held_out["customer"]].to_numpy() == pytest.approx(means, rel=1e-4)
+    found = desk.json("run/bank/run.json")["metrics"]
+    assert found["training_loss"] == pytest.approx(fit.deviance / len(rows) / 2, rel=1e-5)
+    deviance = mean_poisson_deviance(held_out["default"], means)
+    assert found["deviance"] == pytest.approx(deviance, rel=1e-4)
+    assert "Held-out deviance" in (desk.folder / "run/bank/report.html").read_text()
 
 
 @pytest.mark.parametrize(("model", "errors"), [("logistic", "true"), ("linear", '"robust"')])

@@ -54,7 +54,7 @@ def test_polynomials_are_exact(degree):
     np.testing.assert_allclose(found, (u + 3) ** degree, atol=1e-9)
 
 
-@pytest.mark.parametrize("model", LINKS)
+@pytest.mark.parametrize("model", ["linear", "logistic"])
 @pytest.mark.parametrize("name", ["loss", "residual", "curvature", "squared_residual"])
 def test_each_quantity_is_interpolated_and_within_its_bound(model, name):
     quantity, rng = getattr(LINKS[model], name), np.random.default_rng(0)

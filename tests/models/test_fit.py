@@ -69,7 +69,7 @@ def quadratic_searches(sizes, passes):
     root, target = rng.normal(size=(size, size)), rng.normal(size=size)
     hessian = root @ root.T / size + 0.1 * np.eye(size)
     designs = (whiten(rng.normal(size=(99, n)), LINKS["linear"], 0, intercept=False) for n in sizes)
-    searches = [Search(design, size, 1.0, passes) for design in designs]
+    searches = [Search(design, size, LINKS["linear"], passes) for design in designs]
     while not searches[0].stop:
         gradient = hessian @ (np.concatenate([search.point for search in searches]) - target)
         blocks = list(zip(searches, np.split(gradient, np.cumsum(sizes)[:-1]), strict=True))

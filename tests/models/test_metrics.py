@@ -52,10 +52,20 @@ def test_means_agree_with_scikit_learn():
         assert found[name] == pytest.approx(measure(labels, predictions, sample_weight=weights))
 
 
+def test_counts_agree_with_scikit_learn():
+    _, predictions, weights = scored()
+    labels = np.random.default_rng(1).poisson(predictions)
+    found = metrics.of_counts(labels, predictions, weights)
+    deviance = reference.mean_poisson_deviance(labels, predictions, sample_weight=weights)
+    explained = reference.d2_tweedie_score(labels, predictions, sample_weight=weights, power=1)
+    assert [found["deviance"], found["d2"]] == pytest.approx([deviance, explained])
+
+
 @pytest.mark.parametrize("rows", [1, 3])
 def test_undefined_figures_are_none_and_the_rest_finite(rows):
     labels, predictions, weights = np.ones(rows), np.zeros(rows), np.ones(rows)
     binary = metrics.of_probabilities(labels, predictions, weights)
     numeric = metrics.of_means(labels, predictions, weights)
-    assert binary["auc"] is binary["ks"] is numeric["r2"] is None
-    assert "Infinity" not in json.dumps([binary, numeric])
+    counts = metrics.of_counts(labels, predictions, weights)
+    assert binary["auc"] is binary["ks"] is numeric["r2"] is counts["d2"] is None
+    assert "Infinity" not in json.dumps([binary, numeric, counts])

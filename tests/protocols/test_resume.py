@@ -15,7 +15,7 @@ def reloaded(progress):
     return {"resume": Checkpoint.model_validate_json(progress.checkpoint.model_dump_json())}
 
 
-@pytest.mark.parametrize("model", ["linear", "logistic"])
+@pytest.mark.parametrize("model", ["linear", "logistic", "poisson"])
 @pytest.mark.parametrize(("at_holder", "at_partner"), [(0, 0), (3, 2), (2, 3), (-1, -2), (-1, -1)])
 def test_a_resumed_run_gives_the_same_model(model, at_holder, at_partner):
     table = synthetic(model)

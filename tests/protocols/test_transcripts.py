@@ -40,6 +40,7 @@ CASES = {
     "linear": (synthetic("linear"), {}),
     "logistic": (synthetic("logistic"), {}),
     "weighted linear": (with_weights_and_offsets(synthetic("linear", columns=3), 2.0), ROBUST),
+    "poisson": (synthetic("poisson", columns=3), ROBUST),
     "clamped logistic": (clamped_table(), ROBUST),
 }
 every_case = pytest.mark.parametrize("case", CASES)
@@ -151,6 +152,9 @@ def test_cleartext_is_as_coarse_and_as_short_as_declared(case):
     for message in encrypted(case).transcript:
         if kind(message) == "bounds":
             assert np.frexp(np.frombuffer(message.payload))[0].tolist() == [0.5, 0.5]
+        elif kind(message) in ("rates", "factors"):
+            assert set(np.frexp(np.frombuffer(message.payload))[0]) == {0.5}
+            assert count_values(message) <= 3
         elif kind(message) == "units":
             units = json.loads(message.payload)
             assert set(units) == {"weighted", "counted_rows", "weight", "score"}

@@ -110,3 +110,12 @@ def test_suspect_columns_are_named():
     for warning, (name, (_, expected)) in zip(warnings, suspects.items(), strict=True):
         assert warning.startswith(f'column "{name}"')
         assert expected in warning
+
+
+def test_a_count_is_not_negative_and_its_offset_is_a_logarithm():
+    settings = {"model": "poisson", "label": "y", "offset": "days"}
+    data = frame(y=[0, 3, -71], days=[1, 30, 365])
+    assert "is a negative count" in refusal(read, data, secret="-71", **settings)
+    data = data.with_columns(pl.col("y").abs())
+    assert "log(exposure)" in read(data, **settings).warnings[0]
+    assert not read(data.with_columns(pl.col("days").log()), **settings).warnings

@@ -51,7 +51,7 @@ def _columns(findings: Findings) -> Iterator[str]:
 
 
 def _needs(findings: Findings, other_width: int | None) -> Iterator[str]:
-    events = "" if findings.events is None else f", {findings.events:,} of the rarer class"
+    events = "" if findings.events is None else f", {findings.events:,} {findings.event}"
     yield "What the privacy limits need"
     yield f"  If every id matches: {counted(findings.training_rows, 'training row')}{events}."
     widths = sorted({1, 10, 100, findings.width or 1}) if other_width is None else [other_width]

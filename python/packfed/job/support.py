@@ -21,7 +21,7 @@ class Support:
 PROTOCOLS = {
     "direct": Support(
         "vertical",
-        ("linear", "logistic"),
+        ("linear", "logistic", "poisson"),
         {"rlwe": ("auto", "safe"), "paillier": ("auto", "genibatch", "paillier")},
         standard_errors=(False, True, "robust"),
     ),

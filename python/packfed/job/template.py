@@ -5,7 +5,7 @@ TEMPLATE = """\
 # names and who has the label. Paths are relative to this file.
 
 [job]
-model = "logistic"         # "logistic" for a two-valued label, "linear" for a number
+model = "logistic"         # "logistic" for two values, "linear" for a number, "poisson" for a count
 l2 = 1.0                   # ridge penalty on standardised columns
 holdout = 0.2              # share of rows kept out of training, to measure the model on
 # standard_errors = true   # or "robust"; needs l2 = 0, and discloses the Hessian
@@ -16,7 +16,7 @@ id = "customer"            # the column that rows are matched by, or a list of c
 label = "default"          # the outcome; it marks the label holder
 # positive = "bad"         # needed unless the labels are 0/1, -1/1, true/false or yes/no
 # weight = "weight"        # a column that counts each row that many times
-# offset = "offset"        # a column added to the linear score
+# offset = "offset"        # a column added to the linear score; for poisson, log(exposure)
 # features = ["income"]    # the columns to use; by default, all that have no other role
 # exclude = ["name"]       # columns to leave out
 # categorical = ["branch"] # columns of numbers that are really codes

@@ -30,6 +30,7 @@ _UNDETERMINED = (
     "some coefficients have no standard error: the other party may hold the same column, a column "
     "may separate the label, or the fit may be too nearly exact for its errors to be measured"
 )
+_STEEPEST = 30.0  # a Poisson score: 1e13 times the mean count
 _DOUBTFUL = 1e-2  # the errors found on real tables pass 1e-3 only where `doubt` passes this
 
 
@@ -84,9 +85,13 @@ def fit_alone(
     link = LINKS[settings.model]
     scaled = outcome.scaled(link)
     design = whiten(columns, link, settings.l2 / scaled.weight_unit, intercept=True)
-    search = Search(design, design.size, 1 / link.largest_curvature, MAX_PASSES)
+    search = Search(design, design.size, link, MAX_PASSES)
     while not search.stop:
-        residuals = link.residual.of(design.scores(search.point) + scaled.offsets, scaled.labels)
+        scores = design.scores(search.point) + scaled.offsets
+        if link.counts and scores[scaled.weights > 0].max() > _STEEPEST:
+            search.retreat()
+            continue
+        residuals = link.residual.of(scores, scaled.labels)
         gradient = design.means_with(scaled.weights * residuals)
         gradient += design.penalty_gradient(search.point)
         search.advance(gradient, search.products(gradient))
@@ -143,7 +148,7 @@ def finish(
 
 def with_outcome(fit: Fit, outcome: ScaledOutcome, loss: float) -> Fit:
     """Add what the label holder alone knows. `loss` is the mean in the outcome's units."""
-    loss = max(loss, 0.0) / float(outcome.weights.mean()) * outcome.score_unit**2
+    loss = max(loss, 0.0) / float(outcome.weights.mean()) * outcome.loss_unit
     return replace(fit, intercept=fit.intercept + outcome.start, loss=loss)
 
 

@@ -53,7 +53,7 @@ class Covariance:
 
 def dispersion(link: Link, outcome: ScaledOutcome, loss: float, size: int) -> Dispersion:
     """From the mean loss and the number of parameters. A weight counts its row that many times."""
-    if link.binary:
+    if link.binary or link.counts:
         return Dispersion(1 / outcome.weight_unit, None)
     freedom = float(outcome.weights.sum()) * outcome.weight_unit - size
     if freedom <= 0:  # nothing is left to estimate it from

@@ -13,12 +13,14 @@ from scipy.linalg import solve_triangular
 
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.design import Design
+from packfed.models.links import Link
 
 MAX_PASSES = 200
 _TOLERANCE = 2.5e-4  # of a standardised coefficient
 _INTERCEPT_CURVATURE = 1e-3  # it has no penalty; this is the loss's own at one event in 1,000
 _OVERSHOOT = -0.5  # a step is too long if the slope after it, over the slope before, is below this
 _TRIES = 4
+_STEEP_RETREATS = 40  # under an exponential, a sound step's first try is often out of range
 _QUADRATIC = 1e-3  # the gradient's norm below which the loss is taken to be quadratic
 _FURTHEST = 10.0  # steps to extrapolate by, which multiplies the gradient's noise too
 _ADRIFT = 3e-3  # parameters that the floor leaves this uncertain are not pinned down
@@ -45,7 +47,7 @@ class Search:
     `point` is then the result. `size` counts every party's parameters.
     """
 
-    def __init__(self, design: Design, size: int, first_step: float, passes: int) -> None:
+    def __init__(self, design: Design, size: int, link: Link, passes: int) -> None:
         self.size = size
         self.point: Vector = np.zeros(design.size)
         self.stop: Stop | None = None
@@ -59,11 +61,12 @@ class Search:
         self._yy: Matrix = np.empty((0, 0))
         self._sg: Vector = np.empty(0)
         self._yg: Vector = np.empty(0)
-        self._scaling = first_step
+        self._scaling = 1 / link.largest_curvature
         self._stride = 0.0  # the last accepted step's length
         self._flattest = math.inf  # the least curvature along a step too long for noise to hide it
         self._noise = 0.0
-        self._tries = self._retreats = 0
+        self._tries = 0
+        self._retreats = _STEEP_RETREATS if link.counts else _TRIES  # that are left
 
     @property
     def progress(self) -> float:
@@ -141,9 +144,9 @@ class Search:
 
     def retreat(self) -> None:
         """The scores at `point` are too large to evaluate."""
-        self._retreats += 1
+        self._retreats -= 1
         self._shorten(0.25)
-        if self._retreats >= _TRIES:
+        if not self._retreats:
             self.stop, self.point = Stop.SCORES, self._best[0]
 
     @property

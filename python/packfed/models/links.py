@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, logsumexp, xlogy
 
 from packfed.models.arrays import Matrix, Vector, power_of_two_above, root_mean_square
 from packfed.models.basis import Basis, polynomial, sigmoidal
@@ -31,13 +31,40 @@ class Quantity:
 
 
 @dataclass(frozen=True)
+class Factored:
+    """A function of a score u + v and a label y that is exactly a short sum of products:
+
+    sum_k of_partner(u)[k] * of_holder(v, y)[k] + rest(v, y)
+    """
+
+    of_partner: Callable[[Vector], Matrix]
+    of_holder: Callable[[Vector, Vector], Matrix]
+    rest: Callable[[Vector, Vector], Vector] = lambda scores, _: np.zeros_like(scores)
+
+    def of(self, scores: Vector, labels: Vector) -> Vector:
+        products = self.of_partner(np.zeros(1)) * self.of_holder(scores, labels)
+        values: Vector = products.sum(axis=0) + self.rest(scores, labels)
+        return values
+
+
+@dataclass(frozen=True)
 class Link:
-    loss: Quantity
-    residual: Quantity  # the loss's derivative
-    curvature: Quantity  # its second derivative
-    squared_residual: Quantity
-    largest_curvature: float
+    loss: Quantity | Factored
+    residual: Quantity | Factored  # the loss's derivative
+    curvature: Quantity | Factored  # its second derivative
+    squared_residual: Quantity | Factored
+    largest_curvature: float  # for counts, of the mean over the rows
     binary: bool  # labels are 0 or 1, and the residual is flat for large scores
+    counts: bool = False  # the mean is exp(score), and every quantity is `Factored`
+
+
+def exponential(scores: Vector) -> Vector:
+    """Capped far past any mean that is used, so that its square is finite too."""
+    return np.exp(np.minimum(scores, 100.0))
+
+
+def _rate(scores: Vector, *_: Vector) -> Matrix:
+    return exponential(scores)[None]
 
 
 def _sigmoid(nodes: Vector, scores: Vector) -> Matrix:
@@ -82,6 +109,22 @@ LINKS = {
         largest_curvature=0.25,
         binary=True,
     ),
+    "poisson": Link(
+        loss=Factored(  # half the deviance
+            lambda u: np.array([exponential(u), u]),
+            lambda v, y: np.array([exponential(v), -y]),
+            lambda v, y: xlogy(y, y) - y * (v + 1),
+        ),
+        residual=Factored(_rate, _rate, lambda _, y: -y),
+        curvature=Factored(_rate, _rate),
+        squared_residual=Factored(
+            lambda u: exponential(u) ** np.array([[2], [1], [0]]),
+            lambda v, y: np.array([exponential(v) ** 2, -2 * y * exponential(v), y**2]),
+        ),
+        largest_curvature=1.0,
+        binary=False,
+        counts=True,
+    ),
 }
 
 
@@ -102,24 +145,34 @@ class Outcome:
         if link.binary:
             rate = np.clip(np.average(labels, weights=weights), 1e-9, 1 - 1e-9)
             start = float(logit(rate) - np.average(offsets, weights=weights))
-            return ScaledOutcome(labels, weights, offsets + start, start, weight_unit, 1.0)
+            return ScaledOutcome(labels, weights, offsets + start, start, weight_unit, 1.0, 1.0)
+        if link.counts:
+            # Dividing labels and means by a unit, and multiplying weights by it, keeps the loss.
+            mean = max(float(np.mean(weights * labels)), 1e-20)
+            unit, counted = power_of_two_above(mean), weights > 0
+            start = math.log(mean * len(labels)) - logsumexp(offsets[counted], b=weights[counted])
+            offsets = np.where(counted, offsets + start - math.log(unit), 0)
+            labels = np.where(counted, labels / unit, 0)
+            return ScaledOutcome(labels, weights, offsets, start, weight_unit * unit, 1.0, unit)
         start = float(np.average(labels - offsets, weights=weights))
         errors = np.where(weights > 0, offsets + start - labels, 0)
         deviation = root_mean_square(errors * np.sqrt(weights)) / math.sqrt(weights.mean())
         unit = power_of_two_above(deviation or 1.0)
-        return ScaledOutcome(0 * labels, weights, errors / unit, start, weight_unit, unit)
+        return ScaledOutcome(0 * labels, weights, errors / unit, start, weight_unit, unit, unit**2)
 
 
 @dataclass(frozen=True)
 class ScaledOutcome:
     """An outcome in the units that the fit works in, with the best constant model in its offsets.
 
-    The weights' root mean square is at most 1. So is a linear model's first residual's.
+    The weights' root mean square is at most 1. So is a linear model's first residual's. For
+    counts, so is the mean of weight times label.
     """
 
     labels: Vector
     weights: Vector
     offsets: Vector
     start: float  # the constant model
-    weight_unit: float  # both units are powers of two, which may be published
+    weight_unit: float  # the units are powers of two, which may be published
     score_unit: float
+    loss_unit: float

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import xlogy
 
 Vector = NDArray[np.float64]
 
@@ -39,6 +40,20 @@ def of_means(labels: Vector, predictions: Vector, weights: Vector) -> dict[str, 
     varies = np.ptp(labels[weights > 0]) > 0
     figures = {"rmse": float(np.sqrt(error)), "r2": float(1 - error / spread) if varies else None}
     return figures | _calibration(labels, predictions, weights)
+
+
+def of_counts(labels: Vector, predictions: Vector, weights: Vector) -> dict[str, Any]:
+    """Mean Poisson deviance, the share of a constant's that is explained, RMSE and calibration."""
+
+    def deviance(means: Vector | float) -> float:
+        means = np.maximum(means, np.finfo(np.float64).tiny)
+        halves = xlogy(labels, labels) - xlogy(labels, means) - labels + means
+        return 2 * float(np.average(halves, weights=weights))
+
+    figures, found = of_means(labels, predictions, weights), deviance(predictions)
+    varies = figures.pop("r2") is not None
+    explained = 1 - found / deviance(figures["mean_label"]) if varies else None
+    return {"deviance": found, "d2": explained} | figures
 
 
 def _roc(labels: Vector, predictions: Vector, weights: Vector) -> tuple[Vector, Vector]:

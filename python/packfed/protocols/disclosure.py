@@ -99,6 +99,21 @@ PRODUCTS = Disclosure(
     "in each pass, dot products among the other party's gradients and steps, which give those "
     "vectors up to a rotation; if it has one column, its standardised coefficient up to the sign",
 )
+RATES = Disclosure(
+    "rates",
+    Stage.TRAINING,
+    _BOTH,
+    "for Poisson, in place of the bounds: in each pass, two norms over all rows of the exponential "
+    "of the other party's score, as powers of two. The partner also learns the counts' mean and "
+    "root mean square, as coarsely",
+)
+FACTORS = Disclosure(
+    "factors",
+    Stage.TRAINING,
+    _HOLDER,
+    "for Poisson, a norm over all rows of the partner's final score and of its exponential, as "
+    "powers of two; for robust errors, of the exponential's square too",
+)
 LOSS = Disclosure("loss", Stage.TRAINING, _HOLDER, "the final model's loss, summed over all rows")
 SLOPE = Disclosure(
     "slope",
@@ -137,9 +152,10 @@ SCORES = Disclosure(
 
 _MATCHING = (ID_COUNT, SHARED_IDS)
 _TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)
+_COUNTS = (RATES, FACTORS)
 DECLARATIONS = {
     "direct": Declaration(
-        (*_MATCHING, *_TRAINING, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
+        (*_MATCHING, *_TRAINING, *_COUNTS, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
         must_not_collude=(),  # two parties and no helper: there is no third to conspire against
         caveats=(
             "The parties are trusted to follow the protocol. One that departs from it, or makes up "
@@ -174,6 +190,7 @@ _SCHEME_CAVEATS = {
 
 def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
     """What training, or predicting, with these settings may disclose."""
+    unused = [each.name for each in ((BOUNDS, CLAMPED) if settings.model == "poisson" else _COUNTS)]
     runs = {
         Stage.MATCHING: True,
         Stage.TRAINING: not predicting,
@@ -181,6 +198,8 @@ def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
         Stage.SCORING: predicting or settings.holdout > 0,
     }
     whole = DECLARATIONS[settings.protocol]
-    disclosures = tuple(disclosure for disclosure in whole.disclosures if runs[disclosure.stage])
+    disclosures = tuple(
+        each for each in whole.disclosures if runs[each.stage] and each.name not in unused
+    )
     of_scheme = () if predicting else _SCHEME_CAVEATS.get(settings.scheme, ())
     return Declaration(disclosures, whole.must_not_collude, whole.caveats + of_scheme)

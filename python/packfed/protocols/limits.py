@@ -43,9 +43,11 @@ class Limits:
 
     @property
     def events(self) -> int:
-        """The training rows of the rarer class needed."""
-        binary = LINKS[self.settings.model].binary
-        return binary * self.privacy.min_events_per_column * self.partner_columns
+        """The training rows needed of the rarer class, or of counts other than the commonest."""
+        link = LINKS[self.settings.model]
+        return (
+            (link.binary or link.counts) * self.privacy.min_events_per_column * self.partner_columns
+        )
 
     def passes(self, rows: int) -> int:
         """The most passes that a run on this many rows may take."""
@@ -82,7 +84,7 @@ class Limits:
         needed = self.privacy.min_events_per_column * self.partner_columns
         if events < needed:
             few = "the label differs from its commonest value in"
-            few = "the rarer class has" if self.events else few
+            few = "the rarer class has" if LINKS[self.settings.model].binary else few
             raise JointError(
                 f"{few} too few training rows for the partner's "
                 f"{self.partner_columns} columns: privacy.min_events_per_column = "

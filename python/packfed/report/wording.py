@@ -14,6 +14,8 @@ MEASURES = (
     Measure("auc", "AUC", True),
     Measure("ks", "KS", True),
     Measure("log_loss", "log loss", False),
+    Measure("deviance", "deviance", False),
+    Measure("d2", "D²", True),
     Measure("rmse", "RMSE", False),
     Measure("r2", "R²", True),
 )

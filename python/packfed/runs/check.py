@@ -31,7 +31,7 @@ class Findings:
     source: str
     rows: int
     training_rows: int
-    events: int | None  # training rows of the rarer class, if this party has a two-valued label
+    events: int | None  # training rows that `event` describes, if this party has such a label
     columns: list[ColumnReading]
 
     @property
@@ -41,6 +41,11 @@ class Findings:
     @property
     def other(self) -> str:
         return " and ".join(name for name in self.job.data_parties if name != self.party)
+
+    @property
+    def event(self) -> str:
+        counts = self.job.settings.model == "poisson"
+        return "with a count other than the commonest" if counts else "of the rarer class"
 
     @property
     def declaration(self) -> dict[str, Any]:
@@ -70,8 +75,10 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     if table.weights is not None:
         rows = rows & (table.weights > 0)
     events = None
-    if table.positive is not None and table.labels is not None:
-        events = int(np.bincount(table.labels[rows].astype(np.int64), minlength=2).min())
+    if job.settings.model != "linear" and table.labels is not None:
+        events = int(
+            rows.sum() - np.unique(table.labels[rows], return_counts=True)[1].max(initial=0)
+        )
     return Findings(job, party, table.source, table.height, int(rows.sum()), events, fitted.columns)
 
 
@@ -98,7 +105,7 @@ def refuse_shortfall(findings: Findings, other_width: int | None) -> None:
                 hint,
             )
     elif not findings.meets(need := findings.need(other_width)):
-        events = f", {need.events:,} of them in the rarer class" if need.events else ""
+        events = f", {need.events:,} of them {findings.event}" if need.events else ""
         raise JointError(
             f"the [privacy] limits need {need.rows:,} training rows{events}, "
             f"and {findings.party} has fewer",

@@ -14,7 +14,7 @@ from packfed.job import Job
 from packfed.models import metrics
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.fit import Fit, fit_alone
-from packfed.models.links import LINKS, Outcome
+from packfed.models.links import Outcome
 from packfed.protocols import direct
 from packfed.protocols.limits import Limits
 from packfed.protocols.scoring import score_as_label_holder, score_as_partner
@@ -26,7 +26,12 @@ from packfed.runs.stored import decode
 from packfed.runs.vertical import Positions
 from packfed.tables import Encoding, Source, Table, fit_encoding, read_scoring, scores_frame
 
-_LINK_NAMES = {"linear": "identity", "logistic": "logit"}
+_LINK_NAMES = {"linear": "identity", "logistic": "logit", "poisson": "log"}
+_MEASURES = {
+    "identity": metrics.of_means,
+    "logit": metrics.of_probabilities,
+    "log": metrics.of_counts,
+}
 _TRAINING = "training under encryption"
 
 
@@ -215,7 +220,7 @@ def _validate(session: Session, model: Regression, rows: Positions) -> dict[str,
     if not weights.any():
         session.journal.tell(warnings=["every held-out row has weight 0, so there are no metrics"])
         return {}
-    measure = metrics.of_probabilities if LINKS[model.model].binary else metrics.of_means
+    measure = _MEASURES[model.link]
     alone = _scores(session, model.alone, rows)
     return measure(outcome.labels, model.mean(joint), weights) | {
         "alone": measure(outcome.labels, model.mean(alone), weights)

@@ -6,10 +6,13 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import expit
 
+from packfed.errors import InputError
 from packfed.models.arrays import Vector
 from packfed.runs.stored import RunId, Stored
 from packfed.tables import Encoding, Table
 from packfed.tables.encoding import Rows
+
+_LARGEST_LOG = 300.0  # a mean's square is then finite too
 
 
 class ModelPart(Stored):
@@ -58,7 +61,7 @@ class LinearScore(Stored):
 
 
 class Regression(LinearScore, ModelPart):
-    link: Literal["identity", "logit"]
+    link: Literal["identity", "logit", "log"]
 
     # The label holder's only.
     positive: str | None = None
@@ -87,4 +90,12 @@ class Regression(LinearScore, ModelPart):
         return [self.encoding] if self.alone is None else [self.encoding, self.alone.encoding]
 
     def mean(self, scores: Vector) -> Vector:
-        return expit(scores) if self.link == "logit" else scores
+        if self.link != "log":
+            return expit(scores) if self.link == "logit" else scores
+        if scores.max(initial=0) > _LARGEST_LOG:
+            raise InputError(
+                f"a row's predicted count overflows: its score is {scores.max():.3g}",
+                "look for an absurdly large number in the tables; an offset is log(exposure)",
+                public_cause="a score overflows",
+            )
+        return np.exp(scores)

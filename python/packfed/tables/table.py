@@ -23,6 +23,7 @@ from packfed.tables.text import as_levels, trimmed
 
 Vector = NDArray[np.float64]
 
+_WIDEST_OFFSETS = 20  # exposures that differ 500 million times
 _TOTAL = re.compile(r"(grand |sub)?total[es]?|sum(me|a)?|gesamt(summe)?|totaal|合计|合計|итого")
 
 
@@ -111,6 +112,14 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
         table.weights = _weights(sheet, columns[weight])
     if offset := role_of.get("offset"):
         table.offsets = _offsets(sheet, columns[offset])
+    if label and job.settings.model == "poisson":
+        hint = 'a Poisson label is a count; for any other number set model = "linear"'
+        sheet.refuse(sheet.column(label), columns[label] < 0, "is a negative count", hint)
+        if offset and table.offsets is not None and np.ptp(table.offsets) > _WIDEST_OFFSETS:
+            table.warnings.append(
+                f"the offset {quote(offset)} spans {np.ptp(table.offsets):.3g}: it should be "
+                "log(exposure), not the exposure"
+            )
 
     if party.features is None:
         table.notes += [

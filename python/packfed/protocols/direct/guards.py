@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from packfed.models.arrays import Matrix, Vector, root_mean_square
-from packfed.models.links import LINKS, Outcome
+from packfed.models.links import Outcome
 from packfed.protocols.limits import Limits
 
 _WEIGHTLESS = 1e-6  # of the weights' root mean square: about where a row's residual rounds to 0
@@ -29,7 +29,7 @@ def guard(columns: Matrix, outcome: Outcome, limits: Limits) -> Guarded:
     limits.check_rows(rows)
     # A linear label that is mostly one value is as easily solved for as rare events are.
     labels = outcome.labels
-    if outcome.offsets is not None and not LINKS[limits.settings.model].binary:
+    if outcome.offsets is not None and limits.settings.model == "linear":
         labels = labels - outcome.offsets
     limits.check_events(_unusual(labels[counted]))
     if not limits.partner_columns:  # no sum is opened

@@ -9,15 +9,17 @@ from packfed.he.blocks import BlockMatrix
 from packfed.models import inference
 from packfed.models.arrays import Vector, root_mean_square
 from packfed.models.inference import Covariance, Dispersion, Moments
-from packfed.models.links import Quantity
+from packfed.models.links import Factored, Quantity
 from packfed.net import Peer
-from packfed.protocols.direct.link import Scores, Side, receive_numbers, share_quantity
+from packfed.protocols.direct.counts import Rates
+from packfed.protocols.direct.link import Scores, share_quantity
+from packfed.protocols.direct.side import Side, receive_numbers
 from packfed.protocols.disclosure import COVARIANCE, HESSIAN, HESSIAN_ROWS
 from packfed.protocols.shares import Shares
 
 
 def covariance_as_label_holder(
-    peer: Peer, side: Side, scores: Scores, partner_size: int, dispersion: Dispersion | None
+    peer: Peer, side: Side, scores: Scores | Rates, partner_size: int, dispersion: Dispersion | None
 ) -> Covariance:
     """This party's block of the covariance; robust if there is no `dispersion`."""
     assert side.outcome
@@ -36,7 +38,7 @@ def covariance_as_label_holder(
 
 
 def covariance_as_partner(
-    peer: Peer, side: Side, scores: Scores, holder_size: int, *, robust: bool
+    peer: Peer, side: Side, scores: Scores | Rates, holder_size: int, *, robust: bool
 ) -> Covariance:
     size = side.design.size
     _moments_as_partner(peer.scope("curvature"), side, scores, holder_size, side.link.curvature)
@@ -52,9 +54,9 @@ def _moments_as_label_holder(
     peer: Peer,
     *,
     side: Side,
-    scores: Scores,
+    scores: Scores | Rates,
     partner_size: int,
-    quantity: Quantity,
+    quantity: Quantity | Factored,
     weights: Vector,
 ) -> Moments:
     """The mean of weight * quantity * x x^T, where x is a row of both parties' columns.
@@ -89,7 +91,7 @@ def _moments_as_label_holder(
 
 
 def _moments_as_partner(
-    peer: Peer, side: Side, scores: Scores, holder_size: int, quantity: Quantity
+    peer: Peer, side: Side, scores: Scores | Rates, holder_size: int, quantity: Quantity | Factored
 ) -> None:
     columns, size = side.design.columns, side.design.size
     shared, _ = share_quantity(peer, side, scores, quantity, [lambda _: np.empty(0)] * holder_size)

@@ -2,9 +2,9 @@
 
 The partner encrypts its interpolation weights. The label holder multiplies them row by row with
 the function at each node + v, its labels and row weights folded in, and masks the result.
+A Poisson fit needs no interpolation, and each step here hands it to `counts`.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,39 +12,19 @@ import numpy as np
 
 from packfed.errors import MalformedError
 from packfed.he.scheme import Integers
-from packfed.models.arrays import Matrix, Vector, power_of_two_above
-from packfed.models.design import Design
-from packfed.models.links import Link, Quantity, ScaledOutcome
+from packfed.models.arrays import Vector, power_of_two_above
+from packfed.models.links import Factored, Quantity
 from packfed.net import Peer
-from packfed.protocols.disclosure import BOUNDS, CLAMPED, LOSS, Audit
-from packfed.protocols.shares import Session, Shares
+from packfed.protocols.direct import counts
+from packfed.protocols.direct.counts import Rates
+from packfed.protocols.direct.side import Side, rounded
+from packfed.protocols.disclosure import BOUNDS, CLAMPED, LOSS
+from packfed.protocols.shares import Shares
 
 MARGIN = 12  # sigmoid(-12) is 6e-6
 CAPS = (64, 128, 256)
 MOST_TERMS = 1024  # above the rank at the last cap
 _LARGEST_SCORE = 2.0**24  # keeps every factor within 63 bits
-_LARGEST_NUMBER = 2.0**200  # from a peer: far above any real one, and its square is finite
-
-
-@dataclass(frozen=True)
-class Side:
-    """One party in a run. Only the label holder has an outcome."""
-
-    session: Session
-    link: Link
-    design: Design
-    outcome: ScaledOutcome | None
-    weighted: bool
-    audit: Audit
-
-    def unit(self, column_unit: int) -> int:
-        """The scale of each of two factors, such that a sum over all rows cannot wrap.
-
-        A shared vector's root mean square is at most unit^2, and a column's `column_unit`, so by
-        Cauchy-Schwarz the sum is at most rows * unit^2 * column_unit. That is kept to 7/8 of t/2,
-        which leaves room for rounding and for the interpolation's error.
-        """
-        return math.isqrt(7 * self.session.modulus.value // (16 * self.design.rows * column_unit))
 
 
 @dataclass(frozen=True)
@@ -57,17 +37,11 @@ class Scores:
     reach: float  # bounds |u + v|
 
 
-def receive_numbers(peer: Peer, name: str, shape: tuple[int, ...]) -> Matrix:
-    values = peer.receive_array(name, np.float64, shape)
-    with peer.blamed():
-        if np.abs(values).max() > _LARGEST_NUMBER:
-            raise MalformedError(f"a number in its {name} is out of range")
-    return values
-
-
-def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | None:
+def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | Rates | None:
     """Publish bounds on the scores and settle the clamping; None if they are out of range."""
     own = side.design.scores(parameters) + (side.outcome.offsets if side.outcome else 0)
+    if side.link.counts:
+        return counts.agree_rates(peer, side, own)
     # All that is out of range, a step that overflowed included, is published as one value.
     ends = np.fmin([-own.min(), own.max()], 2 * _LARGEST_SCORE)
     bounds = np.array([power_of_two_above(max(1.0, end)) for end in ends])
@@ -108,21 +82,21 @@ def _count_clamped(peer: Peer, side: Side, own: Vector, cap: int) -> float:
 def share_quantity(
     peer: Peer,
     side: Side,
-    scores: Scores,
-    quantity: Quantity,
+    scores: Scores | Rates,
+    quantity: Quantity | Factored,
     multipliers: Sequence[Callable[[slice], Vector]],
 ) -> tuple[list[Shares], float]:
     """Shares of the quantity times each multiplier, and what 1 in them is worth.
 
     The label holder's multipliers have a root mean square of at most 1. The partner only counts.
     """
+    unit = side.unit(side.design.unit)
+    if isinstance(scores, Rates):
+        assert isinstance(quantity, Factored)
+        return counts.share_quantity(peer, side, scores, quantity, multipliers, unit)
+    assert isinstance(quantity, Quantity)
     basis, bound = quantity.basis(scores.low, scores.high), quantity.bound(scores.reach)
-    session, outcome, unit, count = (
-        side.session,
-        side.outcome,
-        side.unit(side.design.unit),
-        len(multipliers),
-    )
+    session, outcome, count = side.session, side.outcome, len(multipliers)
     worth = bound / unit**2
     if outcome is None:
         return session.encrypt_rowwise(
@@ -131,33 +105,41 @@ def share_quantity(
 
     def factors(block: slice) -> Iterator[Integers]:
         values = quantity.at(basis.nodes, scores.own[block], outcome.labels[block])
-        return (_rounded(values * (each(block) * (unit / bound))) for each in multipliers)
+        return (rounded(values * (each(block) * (unit / bound))) for each in multipliers)
 
     return session.multiply_rowwise(peer, basis.rank, factors, count), worth
 
 
-def share_residual(peer: Peer, side: Side, scores: Scores) -> tuple[Shares, float, float]:
+def share_residual(peer: Peer, side: Side, scores: Scores | Rates) -> tuple[Shares, float, float]:
     """Shares of the weighted residual, what 1 in them is worth, and the step it is rounded to."""
+    if isinstance(scores, Rates):
+        return counts.share_residual(peer, side, scores), scores.worth, scores.step
     if not side.link.binary and not side.weighted:  # u and v - y are shares of it already
         worth = scores.reach / side.unit(side.design.unit) ** 2
-        return side.session.as_shares(_rounded(scores.own / worth)), worth, worth
+        return side.session.as_shares(rounded(scores.own / worth)), worth, worth
     weights = side.outcome.weights if side.outcome else np.empty(0)
     [shares], worth = share_quantity(peer, side, scores, side.link.residual, [lambda b: weights[b]])
     return shares, worth, worth * side.unit(side.design.unit)
 
 
-def open_loss(peer: Peer, side: Side, scores: Scores) -> float | None:
+def open_loss(peer: Peer, side: Side, scores: Scores | Rates) -> float | None:
     """Open the mean weighted loss to the label holder.
 
     The loss is not flat past the clamp, as the residual is, but straight. Two more terms extend it.
     """
-    link, session, outcome, unit = side.link, side.session, side.outcome, side.unit(1)
-    basis, bound = link.loss.basis(scores.low, scores.high), link.loss.bound(scores.reach)
+    loss, residual = side.link.loss, side.link.residual
+    if isinstance(scores, Rates):
+        assert isinstance(loss, Factored)
+        return counts.open_loss(peer, side, scores, loss)
+    assert isinstance(loss, Quantity)
+    assert isinstance(residual, Quantity)
+    session, outcome, unit = side.session, side.outcome, side.unit(1)
+    basis, bound = loss.basis(scores.low, scores.high), loss.bound(scores.reach)
 
     def weights(block: slice) -> Integers:
         u = scores.own[block]
         excess = np.array([np.minimum(u - basis.low, 0), np.maximum(u - basis.high, 0)])
-        return np.vstack([basis.weights(u, unit), _rounded(excess * unit)])
+        return np.vstack([basis.weights(u, unit), rounded(excess * unit)])
 
     if outcome is None:
         [shares] = session.encrypt_rowwise(peer, weights)
@@ -167,14 +149,10 @@ def open_loss(peer: Peer, side: Side, scores: Scores) -> float | None:
 
     def factors(block: slice) -> list[Integers]:
         rows = scores.own[block], outcome.labels[block]
-        slopes = link.residual.at(np.array([basis.low, basis.high]), *rows)
-        values = np.vstack([link.loss.at(basis.nodes, *rows), slopes])
-        return [_rounded(values * (outcome.weights[block] * (unit / bound)))]
+        slopes = residual.at(np.array([basis.low, basis.high]), *rows)
+        values = np.vstack([loss.at(basis.nodes, *rows), slopes])
+        return [rounded(values * (outcome.weights[block] * (unit / bound)))]
 
     [shares] = session.multiply_rowwise(peer, basis.rank + 2, factors)
     LOSS.report(side.audit, 1)
     return session.open_total(peer, LOSS.name, shares) * bound / (unit**2 * side.design.rows)
-
-
-def _rounded(values: Matrix) -> Integers:
-    return np.rint(values).astype(np.int64)

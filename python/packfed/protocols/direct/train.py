@@ -23,21 +23,21 @@ from packfed.models.design import Design, whiten
 from packfed.models.fit import Fit, finish, fit_alone, separates, with_outcome
 from packfed.models.inference import Inference, dispersion
 from packfed.models.lbfgs import Search, Stop
-from packfed.models.links import LINKS, Outcome
+from packfed.models.links import LINKS, Link, Outcome
 from packfed.net import Peer, Record
 from packfed.protocols.direct.checkpoint import Checkpoint, Pass, Progress
+from packfed.protocols.direct.counts import Rates
 from packfed.protocols.direct.guards import guard
 from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
 from packfed.protocols.direct.link import (
     CAPS,
     MOST_TERMS,
     Scores,
-    Side,
     agree_scores,
     open_loss,
-    receive_numbers,
     share_residual,
 )
+from packfed.protocols.direct.side import Side, receive_numbers
 from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SHAPE, SLOPE, UNITS, Audit
 from packfed.protocols.limits import Limits
 from packfed.protocols.shares import Session
@@ -112,7 +112,7 @@ def train_as_label_holder(
     separable = separates(link, scaled, search, loss, slope)
     SEPARABLE.report(audit, 1)
     peer.send_array(SEPARABLE.name, np.array([separable]))
-    _check_range(search, separable)
+    _check_range(link, search, separable)
     covariance = None
     if settings.standard_errors:
         robust = settings.standard_errors == "robust"
@@ -160,7 +160,7 @@ def train_as_partner(
     peer.send_array(SLOPE.name, np.array([search.radial_slope]))
     SEPARABLE.report(audit, 1)
     separable = bool(peer.receive_array(SEPARABLE.name, np.bool_, (1,))[0])
-    _check_range(search, separable)
+    _check_range(link, search, separable)
     covariance = None
     if settings.standard_errors:
         robust = settings.standard_errors == "robust"
@@ -199,7 +199,7 @@ def _minimise(
     peer: Peer, side: Side, other_size: int, most: int, passes: list[Pass], on_pass: OnPass | None
 ) -> Search:
     design = side.design
-    search = Search(design, design.size + other_size, 1 / side.link.largest_curvature, most)
+    search = Search(design, design.size + other_size, side.link, most)
     for saved in passes:
         saved.replay(search)
     matrix = side.session.matrix(design.columns, PREPARED_BYTES)
@@ -233,7 +233,7 @@ def _one_pass(peer: Peer, side: Side, matrix: BlockMatrix, search: Search) -> Pa
     return Pass(gradient=tuple(gradient), totals=tuple(totals), noise=noise)
 
 
-def _final_scores(peer: Peer, side: Side, search: Search) -> Scores:
+def _final_scores(peer: Peer, side: Side, search: Search) -> Scores | Rates:
     scores = agree_scores(peer, side, search.point)
     if scores is None:  # the search ends at a point that it evaluated, if there is any
         raise JointError(
@@ -243,8 +243,14 @@ def _final_scores(peer: Peer, side: Side, search: Search) -> Scores:
     return scores
 
 
-def _check_range(search: Search, separable: bool) -> None:
+def _check_range(link: Link, search: Search, separable: bool) -> None:
     """Separable classes have no best model to miss. Otherwise the model is right or refused."""
+    if search.stop is Stop.SCORES and link.counts:
+        raise JointError(
+            "the fitted means span too wide a range to be computed precisely",
+            "look for extreme values in either table, and take the logarithm of a skewed column; "
+            "an offset is log(exposure), not the exposure",
+        )
     if search.stop is Stop.SCORES and not separable:
         raise JointError(
             f"a row's scores pass {CAPS[-1]} at both parties, with opposite signs",
