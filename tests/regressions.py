@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from packfed.job import Privacy, Settings
 from packfed.models.links import Outcome
 from packfed.protocols import direct
+from packfed.protocols.group import Group
 from scipy.special import expit
 from simulator import attempt, is_echo
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
@@ -83,6 +84,32 @@ def run_jointly(table, **options):
 def fit_jointly(table, **options):
     results = run_jointly(table, **options).results
     return results["holder"], results["partner"]
+
+
+def attempt_in_group(table, parties, *, scheme=Twin, privacy=None, hooks=None, **settings):
+    """As `attempt_jointly`, with the partner's columns dealt in order among p1, p2 and so on."""
+    job = Settings.model_validate({"model": table.model, **settings}), privacy or Privacy()
+    parts = np.array_split(table.partner, parties - 1, axis=1)
+    columns = {"holder": table.holder} | {f"p{n}": part for n, part in enumerate(parts, 1)}
+    audits = {name: [] for name in columns}
+
+    def train(link):
+        options = {"audit": audits[link.me].append, "scheme": scheme and scheme()}
+        options |= (hooks or {}).get(link.me, {})
+        outcome = table.outcome if link.me == "holder" else None
+        group = Group.of(link, "holder")
+        return direct.train_in_group(group, columns[link.me], outcome, *job, **options)
+
+    run = attempt(**dict.fromkeys(columns, train))
+    run.audits, run.fits = audits, [run.results.get(name) for name in columns]
+    return run
+
+
+def run_in_group(table, parties, **options):
+    run = attempt_in_group(table, parties, **options)
+    if run.errors:
+        raise min(run.errors.values(), key=is_echo)
+    return run
 
 
 def standardised(table, *fits):

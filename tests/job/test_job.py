@@ -125,7 +125,18 @@ def test_positive_is_text(given, text):
         ({"job__l2": float("nan")}, "job.l2 should be a finite number"),
         ({"job__holdout": 20}, "job.holdout should be less than 1, not 20"),
         ({"privacy__min_cell": 2.5}, "privacy.min_cell should be a whole number"),
-        ({"parties__shop": {"id": "x"}}, "takes exactly 2 parties with data, and the job has 3"),
+        (
+            {f"parties__p{n}": {} for n in range(7)},
+            "takes 2 to 8 parties with data, and the job has 9",
+        ),
+        (
+            {"parties__shop": {}, "job__model": "poisson"},
+            '"poisson" is not supported by protocol "direct" with 3 parties',
+        ),
+        (
+            {"parties__shop": {}, "job__l2": 0, "job__standard_errors": True},
+            'standard_errors = true is not supported by protocol "direct" with 3 parties',
+        ),
         ({"parties__judge": {"role": "arbiter"}}, "takes no helper, and the job has arbiter"),
         ({"parties__bank__label": None}, "no party has a label"),
         ({"parties__telco__label": "y"}, '"bank" and "telco" each have a label'),

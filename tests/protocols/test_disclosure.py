@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from packfed.job import Settings
 from packfed.job.support import PROTOCOLS
-from packfed.protocols.disclosure import DECLARATIONS, Stage, declared
+from packfed.protocols.disclosure import AMONG_MANY, DECLARATIONS, Stage, declared
 
 SECURITY = Path(__file__).parents[2] / "SECURITY.md"
+EVERY = [*DECLARATIONS.values(), *AMONG_MANY.values()]
 
 
 def table(declaration):
@@ -26,6 +27,7 @@ def stages(*, predicting=False, **settings):
 
 def test_every_protocol_has_a_declaration():
     assert set(DECLARATIONS) == set(PROTOCOLS)
+    assert set(AMONG_MANY) == {name for name, s in PROTOCOLS.items() if s.data_parties[1] > 2}
 
 
 def test_a_job_declares_the_stages_that_it_runs():
@@ -35,10 +37,10 @@ def test_a_job_declares_the_stages_that_it_runs():
 
 
 @pytest.mark.skipif(not SECURITY.exists(), reason="this checkout has no SECURITY.md")
-@pytest.mark.parametrize("protocol", DECLARATIONS)
-def test_the_security_notes_hold_the_declaration(protocol):
-    assert table(DECLARATIONS[protocol]) in SECURITY.read_text(encoding="utf-8")
+@pytest.mark.parametrize("declaration", EVERY)
+def test_the_security_notes_hold_the_declaration(declaration):
+    assert table(declaration) in SECURITY.read_text(encoding="utf-8")
 
 
 if __name__ == "__main__":
-    print(*map(table, DECLARATIONS.values()), sep="\n\n")
+    print(*map(table, EVERY), sep="\n\n")

@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from packfed.api.calls import Call
 from packfed.api.console import Console, printable
@@ -34,10 +34,10 @@ def check(call: Call, party: str, console: Console) -> None:
     for section in (_columns(findings), _disclosures(findings), _certificates(meeting)):
         show(section)
     with meeting.link() as link:
-        other_width = exchange_widths(link, findings)
+        others = exchange_widths(link, findings)
         show([f"The link works, and {findings.other} has the same job."])
-        show(_needs(findings, other_width))
-        refuse_shortfall(findings, other_width)
+        show(_needs(findings, others))
+        refuse_shortfall(findings, others)
     print("All is in order. `train` will show how many ids match.")
 
 
@@ -50,18 +50,21 @@ def _columns(findings: Findings) -> Iterator[str]:
     yield from aligned(rows, right_from=3)
 
 
-def _needs(findings: Findings, other_width: int | None) -> Iterator[str]:
+def _needs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str]:
     events = "" if findings.events is None else f", {findings.events:,} {findings.event}"
     yield "What the privacy limits need"
     yield f"  If every id matches: {counted(findings.training_rows, 'training row')}{events}."
-    widths = sorted({1, 10, 100, findings.width or 1}) if other_width is None else [other_width]
+    guesses = map(findings.alike, sorted({1, 10, 100, findings.width or 1}))
     table = [[f"  {findings.other}'s columns", "rows", "per sum", "for the budget", "events", ""]]
-    for width in widths:
-        need = findings.need(width)
-        counts = (width, need.rows, need.rows_for_sums, need.rows_for_budget, need.events)
-        table.append([*map("{:,}".format, counts), "met" if findings.meets(need) else "not met"])
+    for widths in guesses if others is None else [others]:
+        need = findings.need(widths)
+        shown = " and ".join(f"{width:,}" for width in sorted(set(widths.values())))
+        counts = map(
+            "{:,}".format, (need.rows, need.rows_for_sums, need.rows_for_budget, need.events)
+        )
+        table.append([shown, *counts, "met" if findings.meets(need) else "not met"])
     yield from aligned(table, right_from=0)
-    if other_width is None and (fitting := findings.widths_that_fit()):
+    if others is None and (fitting := findings.widths_that_fit()):
         yield f"  They are met if {findings.other} has {fitting[0]:,} to {fitting[-1]:,} columns."
     for limit in findings.declaration["lowered_limits"]:
         yield "  privacy.{name} = {value} is below its default of {default}.".format(**limit)
@@ -72,7 +75,9 @@ def _disclosures(findings: Findings) -> Iterator[str]:
     by_learners: dict[str, list[str]] = {}
     for entry in declaration["disclosures"]:
         everyone = len(entry["to"]) == len(findings.job.parties)
-        learners = "Each party" if everyone else " and ".join(entry["to"])
+        learners = " and ".join(entry["to"])
+        if len(entry["to"]) > 1:
+            learners = "Each party" if everyone else "Each partner"
         by_learners.setdefault(learners, []).append(f"{entry['stage']}: {entry['what']}")
     for learners, items in by_learners.items():
         yield f"{learners} learns"

@@ -248,6 +248,10 @@ class Job(_Table):
                 f"{protocol} takes {takes} parties with data, and the job has {count}",
                 "give each party one [parties.NAME] table",
             )
+        if count > 2:
+            by, errors = f"by {protocol} with {count} parties", self.settings.standard_errors
+            _require("model", self.settings.model, support.models_among_many, by)
+            _require("standard_errors", errors, support.standard_errors_among_many, by)
         holders = [name for name in self.data_parties if self.parties[name].label]
         if len(holders) != 1:
             raise InputError(

@@ -15,6 +15,9 @@ class Support:
     helpers: tuple[str, ...] = ()  # one party of each of these roles
     standard_errors: tuple[bool | str, ...] = (False,)
     intercept: tuple[bool, ...] = (True,)
+    # With more than two parties that have data:
+    models_among_many: tuple[str, ...] = ()
+    standard_errors_among_many: tuple[bool | str, ...] = (False,)
 
 
 # A job that names no protocol gets the first that fits its partition and model.
@@ -24,5 +27,7 @@ PROTOCOLS = {
         ("linear", "logistic", "poisson"),
         {"rlwe": ("auto", "safe"), "paillier": ("auto", "genibatch", "paillier")},
         standard_errors=(False, True, "robust"),
+        data_parties=(2, 8),
+        models_among_many=("linear", "logistic"),
     ),
 }

@@ -10,7 +10,7 @@ l2 = 1.0                   # ridge penalty on standardised columns
 holdout = 0.2              # share of rows kept out of training, to measure the model on
 # standard_errors = true   # or "robust"; needs l2 = 0, and discloses the Hessian
 
-# One table for each party. A party's column keys matter only in its own copy.
+# One table for each party, of two to eight. A party's column keys matter only in its own copy.
 [parties.bank]
 id = "customer"            # the column that rows are matched by, or a list of columns
 label = "default"          # the outcome; it marks the label holder

@@ -47,6 +47,7 @@ class Fit:
     loss: float | None = None  # the label holder's: the weighted mean, without the penalty
     doubt: float = 0.0  # of a joint fit, as `Search.doubt`
     cautions: tuple[str, ...] = ()
+    score_unit: float | None = None  # among more than two parties, who round their scores by it
 
     @property
     def passes(self) -> int:

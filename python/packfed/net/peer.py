@@ -39,8 +39,8 @@ class Peer:
         return self._channel.bytes_sent
 
     def scope(self, name: str | int) -> "Peer":
-        """The same party, with `name/` before each message's name."""
-        return Peer(self._channel, f"{self._prefix}{name}/")
+        """The same party, with `name/` before each message's name, unless `name` is empty."""
+        return self if name == "" else Peer(self._channel, f"{self._prefix}{name}/")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

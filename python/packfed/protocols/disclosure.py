@@ -5,7 +5,7 @@ value. After matching, a message that discloses something bears its disclosure's
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -17,6 +17,7 @@ Audit = Callable[[dict[str, Any]], None]
 class Role(StrEnum):
     LABEL_HOLDER = "label holder"
     PARTNER = "partner"
+    FIRST_PARTNER = "first partner"  # of several, the one with the lowest name
 
 
 class Stage(StrEnum):
@@ -49,6 +50,11 @@ class Declaration:
     def learnt_by(self, role: Role) -> list[Disclosure]:
         return [disclosure for disclosure in self.disclosures if role in disclosure.to]
 
+    def in_its_words(self, audit: Audit) -> Audit:
+        """For steps that several declarations share. What this one lacks is a `KeyError`."""
+        words = {disclosure.name: disclosure.what for disclosure in self.disclosures}
+        return lambda record: audit({**record, "what": words[record["disclosure"]]})
+
 
 _BOTH = (Role.LABEL_HOLDER, Role.PARTNER)
 _HOLDER, _PARTNER = _BOTH[:1], _BOTH[1:]
@@ -56,6 +62,12 @@ _HOLDER, _PARTNER = _BOTH[:1], _BOTH[1:]
 ID_COUNT = Disclosure("id-count", Stage.MATCHING, _BOTH, "how many ids the other party has")
 SHARED_IDS = Disclosure(
     "shared-ids", Stage.MATCHING, _BOTH, "which of its own ids the other party has too"
+)
+COMMON_IDS = Disclosure(
+    "common-ids",
+    Stage.MATCHING,
+    _PARTNER,
+    "which of the ids that it shares with the label holder every other partner has too",
 )
 SHAPE = Disclosure(
     "shape",
@@ -178,6 +190,46 @@ DECLARATIONS = {
     )
 }
 
+
+def _of_each(disclosure: Disclosure) -> Disclosure:
+    what = disclosure.what.replace("the other party", "each other party")
+    return replace(disclosure, what=what.replace("the partner", "each partner"))
+
+
+# With three or more parties that have data.
+AMONG_MANY = {
+    "direct": Declaration(
+        (
+            replace(
+                ID_COUNT,
+                what="the label holder, how many ids each partner has; a partner, how many the "
+                "label holder has",
+            ),
+            replace(
+                SHARED_IDS,
+                what="the label holder, which of its own ids each partner has; a partner, which of "
+                "its own the label holder has. That includes ids that a third party lacks",
+            ),
+            COMMON_IDS,
+            *map(_of_each, (SHAPE, UNITS, BOUNDS, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)),
+            replace(
+                SCORES,
+                what="the sum of the partners' parts of the linear score, for each row that all "
+                "share and that is held out or scored",
+            ),
+        ),
+        must_not_collude=((Role.LABEL_HOLDER, Role.FIRST_PARTNER),),
+        caveats=(
+            "Together, the label holder and the first partner by name could read each row's "
+            "residual and every other partner's score in every pass.",
+            "The privacy limits hold for each party alone. Parties that pool what they learn have "
+            "more sums than the limits allow for.",
+            "A partner's score hides in the sum only as far as the others' vary. The label holder "
+            "and all partners but one can together work out that one's.",
+        ),
+    )
+}
+
 _SCHEME_CAVEATS = {
     "paillier": (
         "Paillier's 2048-bit keys have 112-bit strength, and a quantum computer would break them. "
@@ -188,7 +240,7 @@ _SCHEME_CAVEATS = {
 }
 
 
-def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
+def declared(settings: Settings, parties: int = 2, *, predicting: bool = False) -> Declaration:
     """What training, or predicting, with these settings may disclose."""
     unused = [each.name for each in ((BOUNDS, CLAMPED) if settings.model == "poisson" else _COUNTS)]
     runs = {
@@ -198,6 +250,9 @@ def declared(settings: Settings, *, predicting: bool = False) -> Declaration:
         Stage.SCORING: predicting or settings.holdout > 0,
     }
     whole = DECLARATIONS[settings.protocol]
+    if parties > 2:
+        many = AMONG_MANY[settings.protocol]
+        whole = replace(many, caveats=many.caveats + whole.caveats)
     disclosures = tuple(
         each for each in whole.disclosures if runs[each.stage] and each.name not in unused
     )

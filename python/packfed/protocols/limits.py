@@ -5,7 +5,9 @@ sum must run over many rows, and the sums that a party learns in a run must stay
 the other party's cells. Columns are counted after encoding; the label is one of its holder's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from packfed.errors import JointError
 from packfed.job import Privacy, Settings
@@ -21,7 +23,15 @@ class Limits:
     settings: Settings
     privacy: Privacy
     holder_columns: int
-    partner_columns: int
+    partner_columns: int  # of the widest partner
+    narrower: tuple[int, ...] = ()  # the other partners' columns
+
+    @classmethod
+    def among(
+        cls, settings: Settings, privacy: Privacy, holder: int, partners: Sequence[int]
+    ) -> "Limits":
+        widest, *narrower = sorted(partners, reverse=True)
+        return cls(settings, privacy, holder, widest, tuple(narrower))
 
     @property
     def rows_for_sums(self) -> int:
@@ -59,6 +69,9 @@ class Limits:
 
     def check_rows(self, rows: int) -> None:
         columns = f"{self.holder_columns} columns beside the partner's {self.partner_columns}"
+        if self.narrower:
+            widths = ", ".join(map(str, (self.partner_columns, *self.narrower)))
+            columns = f"{self.holder_columns} columns beside the partners' {widths}"
         if rows >= self.rows:
             return
         if rows < self.rows_for_sums:
@@ -95,6 +108,9 @@ class Limits:
     def _ledgers(self) -> list[tuple[int, int, int]]:
         """For each party: the sums it learns in a pass and once, and the other's columns."""
         holder, partner = self.holder_columns + 1, max(self.partner_columns, 1)
+        if self.narrower:  # each party against each other; there are no standard errors
+            sides = [(holder, 1), (partner, 0), *((max(width, 1), 0) for width in self.narrower)]
+            return [(*learner, other) for learner, (other, _) in permutations(sides, 2)]
         matrices = {False: 0, True: 1, "robust": 2}[self.settings.standard_errors]
         size = holder + partner
         partners_triangle = partner * (partner + 1) // 2

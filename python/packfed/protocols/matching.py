@@ -1,10 +1,11 @@
 """Id matching: Diffie-Hellman private set intersection on ristretto255.
 
-Each party learns which of its ids the other holds too, and how many ids the other has.
+Each party learns which of its ids the other holds too, and how many ids the other has. Among more
+than two, the label holder matches with each partner, and tells it which of those ids all hold.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,8 @@ from pydantic import Field
 from packfed._core import psi
 from packfed.errors import InputError
 from packfed.net import Peer, Record
+from packfed.protocols.disclosure import COMMON_IDS, Audit
+from packfed.protocols.group import Group
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Match:
     """
 
     rows: NDArray[np.int64]
-    peer_count: int
+    peer_count: int  # of several partners, the least
+    pairs: dict[str, "Match"] = field(default_factory=dict)  # in a group, with each party met
 
 
 class _Count(Record):
@@ -52,6 +56,33 @@ def match_ids(
         while size := matcher.tags_due():
             matcher.accept(peer.receive("tags", size))
     return Match(matcher.shared().astype(np.int64), peer_count)
+
+
+def match_in_group(
+    group: Group, ids: pl.Series, audit: Audit, progress: Callable[[int, int], None]
+) -> Match:
+    """The ids that every party holds. Leaving ids out of two parties' order keeps it agreed."""
+    if group.me != group.holder:
+        holder = group.peers[group.holder]
+        pair = match_ids(holder, ids, progress)
+        COMMON_IDS.report(audit, len(pair.rows))
+        common = holder.receive_array(COMMON_IDS.name, np.bool_, pair.rows.shape)
+        return Match(pair.rows[common], pair.peer_count, {group.holder: pair})
+
+    def met(place: int, peer: Peer) -> Match:
+        count = len(group.peers)
+        return match_ids(peer, ids, lambda done, all_: progress(place * all_ + done, count * all_))
+
+    pairs = {peer.name: met(place, peer) for place, peer in enumerate(group.peers.values())}
+    holders = np.bincount(
+        np.concatenate([pair.rows for pair in pairs.values()]), minlength=len(ids)
+    )
+    common = holders == len(pairs)
+    COMMON_IDS.report(audit, sum(len(pair.rows) for pair in pairs.values()))
+    for name, pair in pairs.items():
+        group.peers[name].send_array(COMMON_IDS.name, common[pair.rows])
+    rows = pairs[group.first].rows
+    return Match(rows[common[rows]], min(pair.peer_count for pair in pairs.values()), pairs)
 
 
 def _flatten(ids: pl.Series) -> tuple[bytes, NDArray[np.uint32]]:

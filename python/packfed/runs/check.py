@@ -1,6 +1,7 @@
 """What can be known of a run before it starts. No id is matched, and no file is written."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -24,7 +25,7 @@ class _Width(Record):
 
 @dataclass(frozen=True)
 class Findings:
-    """The figures are upper bounds: they hold if the other party has every id."""
+    """The figures are upper bounds: they hold if every other party has every id."""
 
     job: Job
     party: str
@@ -40,7 +41,14 @@ class Findings:
 
     @property
     def other(self) -> str:
-        return " and ".join(name for name in self.job.data_parties if name != self.party)
+        return self.others[0] if len(self.others) == 1 else "each other party"
+
+    @property
+    def others(self) -> list[str]:
+        return [name for name in self.job.data_parties if name != self.party]
+
+    def alike(self, width: int) -> dict[str, int]:
+        return dict.fromkeys(self.others, width)
 
     @property
     def event(self) -> str:
@@ -51,8 +59,8 @@ class Findings:
     def declaration(self) -> dict[str, Any]:
         return who_learns_what(self.job, Counter())
 
-    def need(self, other_width: int) -> Need:
-        return method_for(self.job).need(self.job, self.party, self.width, other_width)
+    def need(self, others: Mapping[str, int]) -> Need:
+        return method_for(self.job).need(self.job, {**others, self.party: self.width})
 
     def meets(self, need: Need) -> bool:
         return self.training_rows >= need.rows and (
@@ -60,8 +68,8 @@ class Findings:
         )
 
     def widths_that_fit(self) -> list[int]:
-        """The other party's numbers of columns with which this table meets the limits."""
-        return [width for width in range(1, COLUMNS + 1) if self.meets(self.need(width))]
+        """The numbers of columns, at each other party, with which this table meets the limits."""
+        return [n for n in range(1, COLUMNS + 1) if self.meets(self.need(self.alike(n)))]
 
 
 def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
@@ -82,13 +90,14 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     return Findings(job, party, table.source, table.height, int(rows.sum()), events, fitted.columns)
 
 
-def exchange_widths(link: Link, findings: Findings) -> int:
-    """The other party's number of encoded columns, which training would disclose too."""
-    (peer,) = link.peers
-    return peer.exchange_record("width", _Width(columns=findings.width)).columns
+def exchange_widths(link: Link, findings: Findings) -> dict[str, int]:
+    """Each other party's number of encoded columns, which training would disclose too."""
+    for peer in link.peers:
+        peer.send_record("width", _Width(columns=findings.width))
+    return {peer.name: peer.receive_record("width", _Width).columns for peer in link.peers}
 
 
-def refuse_shortfall(findings: Findings, other_width: int | None) -> None:
+def refuse_shortfall(findings: Findings, others: Mapping[str, int] | None) -> None:
     """Raise if training would be refused, or would be pointless."""
     hint = "bring more rows, hold fewer out, use fewer columns, or agree on lower [privacy] limits"
     if not findings.width and findings.party != findings.job.label_holder:
@@ -97,14 +106,14 @@ def refuse_shortfall(findings: Findings, other_width: int | None) -> None:
             "see above for why each was left out",
             public_cause="its table has no usable column",
         )
-    if other_width is None:
+    if others is None:
         if not findings.widths_that_fit():
             raise InputError(
                 f"{findings.source} has too few rows or events for the [privacy] limits, "
                 f"however many columns {findings.other} has",
                 hint,
             )
-    elif not findings.meets(need := findings.need(other_width)):
+    elif not findings.meets(need := findings.need(others)):
         events = f", {need.events:,} of them {findings.event}" if need.events else ""
         raise JointError(
             f"the [privacy] limits need {need.rows:,} training rows{events}, "

@@ -1,6 +1,6 @@
 """What a run needs of a protocol and its models. The files, the link and resuming are the run's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 from packfed.job import Job
 from packfed.net import Link, Peer
 from packfed.protocols.disclosure import Audit
+from packfed.protocols.group import Group
 from packfed.runs.journal import Journal
 from packfed.runs.saved import ModelPart
 from packfed.tables import Source, Table
@@ -40,6 +41,12 @@ class Session:
         (peer,) = self.link.peers
         return peer
 
+    @property
+    def group(self) -> Group | None:
+        """The parties, if there are more than two."""
+        many = len(self.job.data_parties) > 2
+        return Group.of(self.link, self.job.label_holder) if many else None
+
 
 @dataclass(frozen=True)
 class Checkpoints:
@@ -62,7 +69,8 @@ class Need:
 
 
 class Method(Protocol):
-    def need(self, job: Job, party: str, own_columns: int, other_columns: int) -> Need: ...
+    def need(self, job: Job, widths: Mapping[str, int]) -> Need:
+        """From each party's number of encoded columns."""
 
     def train(
         self, session: Session, header: ModelPart, checkpoints: Checkpoints

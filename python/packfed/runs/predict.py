@@ -17,7 +17,7 @@ from packfed.runs.folder import RunFolder
 from packfed.runs.journal import Journal
 from packfed.runs.meeting import Meeting
 from packfed.runs.method import Session, method_for
-from packfed.runs.record import about, who_learns_what
+from packfed.runs.record import about, as_declared, who_learns_what
 from packfed.runs.requests import Scoring
 from packfed.runs.saved import ModelPart
 from packfed.runs.stored import RunId, decode
@@ -57,7 +57,9 @@ def predict(request: Scoring, watch: Watcher) -> pl.DataFrame | None:
     with meeting.link() as link:
         _refuse_mixed_parts(link, model.run_id)
         audit = AuditLog(outputs.audit if outputs else None, model.run_id, party)
-        session = Session(job, party, table, link, audit.record, journal)
+        session = Session(
+            job, party, table, link, as_declared(job, audit, predicting=True), journal
+        )
         scores, counts = method.predict(session, model)
         if outputs and outputs.scores and scores is not None:
             with files.replacing(outputs.scores) as file:

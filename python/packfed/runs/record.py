@@ -5,8 +5,8 @@ from typing import Any
 
 from packfed._core import __version__
 from packfed.job import Job
-from packfed.protocols.disclosure import Role, declared
-from packfed.runs.audit import now
+from packfed.protocols.disclosure import Audit, Role, declared
+from packfed.runs.audit import AuditLog, now
 from packfed.runs.requests import Site
 
 
@@ -21,10 +21,17 @@ def about(site: Site, started: str) -> dict[str, Any]:
     }
 
 
+def as_declared(job: Job, log: AuditLog, *, predicting: bool = False) -> Audit:
+    """Logs each disclosure in the words of this job's declaration."""
+    declaration = declared(job.settings, len(job.data_parties), predicting=predicting)
+    return declaration.in_its_words(log.record)
+
+
 def who_learns_what(job: Job, logged: Counter[str], *, predicting: bool = False) -> dict[str, Any]:
     """The protocol's declaration with parties for roles, and the lines that each entry logged."""
-    declaration = declared(job.settings, predicting=predicting)
+    declaration = declared(job.settings, len(job.data_parties), predicting=predicting)
     parties = {Role.LABEL_HOLDER: [job.label_holder], Role.PARTNER: list(job.partners)}
+    parties[Role.FIRST_PARTNER] = [job.partners[0]]
     return {
         "disclosures": [
             {

@@ -1,5 +1,6 @@
 """Vertical regressions under `direct`: the `Method` that turns tables into models and scores."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,8 @@ from packfed.models import metrics
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.fit import Fit, fit_alone
 from packfed.models.links import Outcome
-from packfed.protocols import direct
+from packfed.protocols import direct, scoring
 from packfed.protocols.limits import Limits
-from packfed.protocols.scoring import score_as_label_holder, score_as_partner
 from packfed.runs import vertical
 from packfed.runs.events import Stage
 from packfed.runs.method import Checkpoints, Need, Session
@@ -40,9 +40,9 @@ class _State(BaseModel):
     search: direct.Checkpoint
 
 
-def need(job: Job, party: str, own_columns: int, other_columns: int) -> Need:
-    widths = (own_columns, other_columns)[:: 1 if party == job.label_holder else -1]
-    limits = Limits(job.settings, job.privacy, *widths)
+def need(job: Job, widths: Mapping[str, int]) -> Need:
+    partners = [widths[name] for name in job.partners]
+    limits = Limits.among(job.settings, job.privacy, widths[job.label_holder], partners)
     return Need(limits.rows_for_sums, limits.rows_for_budget, limits.events)
 
 
@@ -66,6 +66,7 @@ def train(
 
     parts = dict(header) | dict(_linear(fit, fitted.encoding)) | _inference(fit, names)
     parts["link"] = _LINK_NAMES[job.settings.model]
+    parts["score_unit"] = fit.score_unit
     if session.holds_label:
         with journal.step("alone", "fitting the label holder's own model"):
             parts["alone"] = _fit_alone(session, split.outside_holdout)
@@ -104,9 +105,9 @@ def predict(session: Session, model: Regression) -> tuple[pl.DataFrame | None, d
         own = _scores(session, model, None)
         if model.alone is None:
             vertical.refuse_conflicting_repeats(table, shared, own)
-            score_as_partner(session.peer, own[shared.rows], session.audit)
+            _give_scores(session, model, "", own[shared.rows])
             return None, shared.counts
-        theirs = score_as_label_holder(session.peer, len(shared.rows), session.audit)
+        theirs = _take_scores(session, model, "", len(shared.rows))
         scores = _scores(session, model.alone, None)
         scores[shared.joint] = own[shared.joint] + theirs[shared.places]
     assert model.joint_share is not None
@@ -127,10 +128,13 @@ def _fit(
         detail = f"pass {progress.passes}, gradient {progress.gradient_norm:.1e}"
         session.journal.watch(Stage(_TRAINING, detail, progress.done))
 
-    peer, terms = session.peer.scope("train"), (session.job.settings, session.job.privacy)
+    terms = session.job.settings, session.job.privacy
     hooks: dict[str, Any] = {"audit": session.audit, "on_pass": on_pass, "resume": resume}
-    if session.holds_label:
-        outcome = _outcome(session.table, rows)
+    outcome = _outcome(session.table, rows) if session.holds_label else None
+    if group := session.group:
+        return direct.train_in_group(group.scope("train"), matrix, outcome, *terms, **hooks)
+    peer = session.peer.scope("train")
+    if outcome:
         fit = direct.train_as_label_holder(peer, matrix, outcome, *terms, **hooks)
     else:
         fit = direct.train_as_partner(peer, matrix, *terms, **hooks)
@@ -206,15 +210,27 @@ def _scores(session: Session, model: LinearScore, rows: Positions | None) -> Vec
     return scores
 
 
+def _give_scores(session: Session, model: Regression, scope: str, scores: Vector) -> None:
+    if (group := session.group) and model.score_unit:
+        scoring.add_score_as_partner(group.scope(scope), scores, model.score_unit, session.audit)
+    else:
+        scoring.score_as_partner(session.peer.scope(scope), scores, session.audit)
+
+
+def _take_scores(session: Session, model: Regression, scope: str, rows: int) -> Vector:
+    if (group := session.group) and (unit := model.score_unit):
+        return scoring.sum_scores_as_label_holder(group.scope(scope), rows, unit, session.audit)
+    return scoring.score_as_label_holder(session.peer.scope(scope), rows, session.audit)
+
+
 def _validate(session: Session, model: Regression, rows: Positions) -> dict[str, Any]:
     """The joint model's metrics on the held-out rows, and the `alone` model's on the same rows."""
-    peer = session.peer.scope("holdout")
     with session.journal.step("train", "scoring the held-out rows", session.link):
         own = _scores(session, model, rows)
         if model.alone is None:
-            score_as_partner(peer, own, session.audit)
+            _give_scores(session, model, "holdout", own)
             return {}
-        joint = own + score_as_label_holder(peer, len(rows), session.audit)
+        joint = own + _take_scores(session, model, "holdout", len(rows))
     outcome = _outcome(session.table, rows)
     weights = np.ones(len(rows)) if outcome.weights is None else outcome.weights
     if not weights.any():

@@ -63,6 +63,8 @@ class LinearScore(Stored):
 class Regression(LinearScore, ModelPart):
     link: Literal["identity", "logit", "log"]
 
+    score_unit: Annotated[float, Field(gt=0)] | None = None  # with more than two parties
+
     # The label holder's only.
     positive: str | None = None
     joint_share: Annotated[float, Field(ge=0, le=1)] | None = None  # of its rows, in training
@@ -78,6 +80,8 @@ class Regression(LinearScore, ModelPart):
         holds_label = self.party == self.label_holder
         if (self.alone is not None, self.joint_share is not None) != (holds_label, holds_label):
             raise ValueError("`alone` and `joint_share` belong to the label holder's model")
+        if (self.score_unit is not None) != (len(self.parties) > 2):
+            raise ValueError("`score_unit` belongs to a model of more than two parties")
         if self.alone and self.alone.encoding.offset != self.encoding.offset:
             raise ValueError("its two models have different offsets")
         kinds = {(column.name, column.kind) for e in self.encodings for column in e.columns}

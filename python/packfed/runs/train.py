@@ -14,7 +14,7 @@ from packfed.runs.folder import Origin, RunFolder
 from packfed.runs.journal import Journal
 from packfed.runs.meeting import Meeting
 from packfed.runs.method import Checkpoints, Session, method_for
-from packfed.runs.record import about, who_learns_what
+from packfed.runs.record import about, as_declared, who_learns_what
 from packfed.runs.requests import PartyResult, Training
 from packfed.runs.saved import ModelPart
 from packfed.tables import read_training
@@ -56,7 +56,7 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                     watch(Note("no pass was saved, so training starts from the first"))
                 audit = AuditLog(folder.audit, start.run_id, party)
                 model, found = method_for(job).train(
-                    Session(job, party, table, link, audit.record, journal),
+                    Session(job, party, table, link, as_declared(job, audit), journal),
                     _header(request, start.run_id),
                     Checkpoints(start.state, save, folder.checkpoint),
                 )

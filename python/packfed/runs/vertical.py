@@ -1,6 +1,6 @@
 """Which rows a vertical job works on: the shared ids, and of those the held-out ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from packfed.errors import InputError, JointError
 from packfed.models.arrays import Vector
 from packfed.protocols.disclosure import ID_COUNT, SHARED_IDS
-from packfed.protocols.matching import Match, match_ids
+from packfed.protocols.matching import Match, match_ids, match_in_group
 from packfed.runs.events import Stage
 from packfed.runs.method import Session
 from packfed.tables import Table, holdout
@@ -20,7 +20,7 @@ Positions = NDArray[np.int64]
 _MATCHING = "matching ids"
 _ROWS_FOR_HINTS = 20  # In a smaller batch, few matches say little about how ids are spelt.
 _LIKELY_CAUSES = (
-    "ids are compared as text: check that both parties name the same kind of id, and look for "
+    "ids are compared as text: check that all parties name the same kind of id, and look for "
     "lost leading zeros, a prefix, upper and lower case, or numbers saved as floats"
 )
 
@@ -51,7 +51,7 @@ class Shared:
 
 
 def split_for_training(session: Session) -> Split:
-    job, table, peer = session.job, session.table, session.peer.name
+    job, table = session.job, session.table
     keys = table.ids.keys
     match = _match(session, keys.is_not_null())
     held = holdout(keys, job.settings.holdout)
@@ -60,7 +60,11 @@ def split_for_training(session: Session) -> Split:
     counts |= {"matched": matched, "held_out": int(held[shared].sum())}
     split = Split(shared[~held[shared]], shared[held[shared]], np.flatnonzero(~held), counts)
 
-    text = f"{matched:,} of {counted(keys.count(), 'id')} matched; {peer} has {match.peer_count:,}"
+    text = f"{matched:,} of {counted(keys.count(), 'id')} matched"
+    if not match.pairs:
+        text += f"; {session.peer.name} has {match.peer_count:,}"
+    for name, pair in match.pairs.items():
+        text += f"; {name} has {pair.peer_count:,}, {len(pair.rows):,} of them here too"
     if counts["held_out"]:
         text += f"; {counts['held_out']:,} are held out"
     session.journal.tell([text])
@@ -134,7 +138,11 @@ def _match(session: Session, offered: pl.Series) -> Match:
 
     with session.journal.step("match", _MATCHING, session.link):
         ids = session.table.ids.keys.filter(offered)
-        ID_COUNT.report(session.audit, 1)
-        SHARED_IDS.report(session.audit, len(ids))
-        match = match_ids(session.peer.scope("match"), ids, progress)
-    return Match(np.flatnonzero(offered.to_numpy())[match.rows], match.peer_count)
+        met = len(session.job.partners) if session.holds_label else 1
+        ID_COUNT.report(session.audit, met)
+        SHARED_IDS.report(session.audit, met * len(ids))
+        if group := session.group:
+            match = match_in_group(group.scope("match"), ids, session.audit, progress)
+        else:
+            match = match_ids(session.peer.scope("match"), ids, progress)
+    return replace(match, rows=np.flatnonzero(offered.to_numpy())[match.rows])

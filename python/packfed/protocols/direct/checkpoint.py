@@ -1,5 +1,6 @@
 """What a party keeps after each pass, so that a run can be resumed with fresh keys."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from packfed.errors import InputError
 from packfed.models.lbfgs import Search
+from packfed.protocols.disclosure import Audit
 
 _ABSURD = 1e100  # no fit comes near it, and its square is still a double
 
@@ -72,3 +74,29 @@ class Progress:
     gradient_norm: float
     done: float  # an estimate, from 0 to 1
     checkpoint: Checkpoint
+
+
+OnPass = Callable[[Progress], None]
+
+
+def minimise(
+    search: Search,
+    passes: list[Pass],
+    one_pass: Callable[[int, Audit], Pass],
+    audit: Audit,
+    on_pass: OnPass | None,
+) -> None:
+    """Replay the saved `passes`, and add to them until the search stops."""
+    for saved in passes:
+        saved.replay(search)
+    while not search.stop:
+        number = len(passes) + 1
+        passes.append(one_pass(number, _numbered(audit, number)))
+        passes[-1].apply(search)
+        if on_pass and search.history:
+            checkpoint = Checkpoint(passes=tuple(passes))
+            on_pass(Progress(len(search.history), search.history[-1], search.progress, checkpoint))
+
+
+def _numbered(audit: Audit, number: int) -> Audit:
+    return lambda record: audit({**record, "pass": number})

@@ -14,6 +14,7 @@ from packfed.errors import MalformedError
 from packfed.he.scheme import Integers
 from packfed.models.arrays import Vector, power_of_two_above
 from packfed.models.links import Factored, Quantity
+from packfed.models.waves import MARGIN
 from packfed.net import Peer
 from packfed.protocols.direct import counts
 from packfed.protocols.direct.counts import Rates
@@ -21,10 +22,9 @@ from packfed.protocols.direct.side import Side, rounded
 from packfed.protocols.disclosure import BOUNDS, CLAMPED, LOSS
 from packfed.protocols.shares import Shares
 
-MARGIN = 12  # sigmoid(-12) is 6e-6
 CAPS = (64, 128, 256)
 MOST_TERMS = 1024  # above the rank at the last cap
-_LARGEST_SCORE = 2.0**24  # keeps every factor within 63 bits
+LARGEST_SCORE = 2.0**24  # keeps every factor within 63 bits
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,26 @@ class Scores:
     reach: float  # bounds |u + v|
 
 
+def bounds_on(scores: Vector) -> Vector:
+    """How far they reach below zero and above it, as powers of two."""
+    # All that is out of range, a step that overflowed included, is published as one value.
+    ends = np.fmin([-scores.min(), scores.max()], 2 * LARGEST_SCORE)
+    return np.array([power_of_two_above(max(1.0, end)) for end in ends])
+
+
 def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | Rates | None:
     """Publish bounds on the scores and settle the clamping; None if they are out of range."""
     own = side.design.scores(parameters) + (side.outcome.offsets if side.outcome else 0)
     if side.link.counts:
         return counts.agree_rates(peer, side, own)
-    # All that is out of range, a step that overflowed included, is published as one value.
-    ends = np.fmin([-own.min(), own.max()], 2 * _LARGEST_SCORE)
-    bounds = np.array([power_of_two_above(max(1.0, end)) for end in ends])
+    bounds = bounds_on(own)
     BOUNDS.report(side.audit, 2)
     theirs = peer.exchange_array(BOUNDS.name, bounds)
     with peer.blamed():
         if theirs.min() < 1:
             raise MalformedError("a bound on the scores is below 1")
     u, v = (theirs, bounds) if side.outcome else (bounds, theirs)
-    if max(*u, *v) > _LARGEST_SCORE:
+    if max(*u, *v) > LARGEST_SCORE:
         return None
     scores = Scores(own, -float(u[0]), float(u[1]), float(max(u + v)))
     if not side.link.binary:

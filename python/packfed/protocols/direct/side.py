@@ -1,6 +1,5 @@
 """One party in a run, as each step of a pass sees it."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,13 +28,7 @@ class Side:
     audit: Audit
 
     def unit(self, column_unit: int) -> int:
-        """The scale of each of two factors, such that a sum over all rows cannot wrap.
-
-        A shared vector's root mean square is at most unit^2, and a column's `column_unit`, so by
-        Cauchy-Schwarz the sum is at most rows * unit^2 * column_unit. That is kept to 7/8 of t/2,
-        which leaves room for rounding and for the interpolation's error.
-        """
-        return math.isqrt(7 * self.session.modulus.value // (16 * self.design.rows * column_unit))
+        return self.session.unit(column_unit)
 
 
 def receive_numbers(peer: Peer, name: str, shape: tuple[int, ...]) -> Matrix:

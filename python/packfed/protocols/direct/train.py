@@ -6,14 +6,11 @@ the last checkpoint that `on_pass` was given; the caller checks that job and dat
 `scheme` replaces the job's, for tests.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
-from packfed.errors import InputError, JointError, MalformedError
+from packfed.errors import JointError
 from packfed.he.blocks import PREPARED_BYTES, BlockMatrix
 from packfed.he.scheme import Scheme
 from packfed.he.schemes import SCHEMES
@@ -24,10 +21,9 @@ from packfed.models.fit import Fit, finish, fit_alone, separates, with_outcome
 from packfed.models.inference import Inference, dispersion
 from packfed.models.lbfgs import Search, Stop
 from packfed.models.links import LINKS, Link, Outcome
-from packfed.net import Peer, Record
-from packfed.protocols.direct.checkpoint import Checkpoint, Pass, Progress
+from packfed.net import Peer
+from packfed.protocols.direct.checkpoint import Checkpoint, OnPass, Pass, minimise
 from packfed.protocols.direct.counts import Rates
-from packfed.protocols.direct.guards import guard
 from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
 from packfed.protocols.direct.link import (
     CAPS,
@@ -37,27 +33,11 @@ from packfed.protocols.direct.link import (
     open_loss,
     share_residual,
 )
+from packfed.protocols.direct.opening import agree_shapes, publish_units, receive_units
 from packfed.protocols.direct.side import Side, receive_numbers
-from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SHAPE, SLOPE, UNITS, Audit
+from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SLOPE, Audit
 from packfed.protocols.limits import Limits
 from packfed.protocols.shares import Session
-
-OnPass = Callable[[Progress], None]
-_MOST_COLUMNS = 1 << 16
-_WIDEST_WEIGHT = 2.0**100  # the penalty and the covariance scale with it, and must stay in range
-
-
-class _Shape(Record):
-    rows: int
-    columns: Annotated[int, Field(ge=0, le=_MOST_COLUMNS)]
-    saved: Annotated[int, Field(ge=0)]
-
-
-class _Units(Record):
-    weighted: bool
-    counted_rows: Annotated[int, Field(ge=0)]
-    weight: Annotated[float, Field(ge=1 / _WIDEST_WEIGHT, le=_WIDEST_WEIGHT)]
-    score: Annotated[float, Field(gt=0)]
 
 
 def train_as_label_holder(
@@ -73,26 +53,10 @@ def train_as_label_holder(
     scheme: Scheme | None = None,
 ) -> Fit:
     link = LINKS[settings.model]
-    partner_size, saved = _agree_shape(peer, columns, resume, audit)
+    widths, saved = agree_shapes([peer], columns, resume, audit)
+    partner_size = widths[peer.name]
     limits = Limits(settings, privacy, columns.shape[1], partner_size)
-    UNITS.report(audit, len(_Units.model_fields))
-    guarded = guard(columns, outcome, limits)
-    scaled, weighted = outcome.scaled(link), outcome.weights is not None
-    if not 1 / _WIDEST_WEIGHT <= scaled.weight_unit <= _WIDEST_WEIGHT:
-        raise InputError(
-            f"the weights' size, about {scaled.weight_unit:.0e}, is out of range",
-            "a weight counts its row that many times: scale the weights towards 1",
-            public_cause="its weights are out of range",
-        )
-    peer.send_record(
-        UNITS.name,
-        _Units(
-            weighted=weighted,
-            counted_rows=guarded.rows,
-            weight=scaled.weight_unit,
-            score=scaled.score_unit,
-        ),
-    )
+    units, scaled, guarded = publish_units([peer], columns, outcome, limits, audit)
     if partner_size == 0:
         return fit_alone(columns, outcome, settings, standard_errors=True)
 
@@ -100,7 +64,7 @@ def train_as_label_holder(
     session = _start(
         peer, scheme or SCHEMES[settings.scheme](settings.packing), design, partner_size
     )
-    side = Side(session, link, design, scaled, weighted, audit)
+    side = Side(session, link, design, scaled, units.weighted, audit)
     search = _minimise(peer, side, partner_size, limits.passes(guarded.rows), saved, on_pass)
 
     peer = peer.scope("final")
@@ -134,12 +98,10 @@ def train_as_partner(
     scheme: Scheme | None = None,
 ) -> Fit:
     link = LINKS[settings.model]
-    holder_columns, saved = _agree_shape(peer, columns, resume, audit)
+    widths, saved = agree_shapes([peer], columns, resume, audit)
+    holder_columns = widths[peer.name]
     limits = Limits(settings, privacy, holder_columns, columns.shape[1])
-    UNITS.report(audit, len(_Units.model_fields))
-    units = peer.receive_record(UNITS.name, _Units)
-    rows = min(units.counted_rows, len(columns))
-    limits.check_rows(rows)
+    units = receive_units(peer, len(columns), limits, audit)
     if columns.shape[1] == 0:  # the label holder fits alone
         none = np.empty(0)
         inference = Inference(none, none, none, none) if settings.standard_errors else None
@@ -151,7 +113,7 @@ def train_as_partner(
         peer, scheme or SCHEMES[settings.scheme](settings.packing), design, holder_size
     )
     side = Side(session, link, design, None, units.weighted, audit)
-    search = _minimise(peer, side, holder_size, limits.passes(rows), saved, on_pass)
+    search = _minimise(peer, side, holder_size, limits.passes(units.counted_rows), saved, on_pass)
 
     peer = peer.scope("final")
     scores = _final_scores(peer, side, search)
@@ -167,20 +129,6 @@ def train_as_partner(
         covariance = covariance_as_partner(peer, side, scores, holder_size, robust=robust)
     fit = finish(settings, design, search, units.score, separable, covariance)
     return replace(fit, doubt=search.doubt)
-
-
-def _agree_shape(
-    peer: Peer, columns: Matrix, resume: Checkpoint | None, audit: Audit
-) -> tuple[int, list[Pass]]:
-    """The other party's number of columns, and the passes that both parties have saved."""
-    saved = resume.passes if resume else ()
-    rows, width = columns.shape
-    SHAPE.report(audit, len(_Shape.model_fields))
-    theirs = peer.exchange_record(SHAPE.name, _Shape(rows=rows, columns=width, saved=len(saved)))
-    with peer.blamed():
-        if theirs.rows != rows:
-            raise MalformedError(f"it trains on {theirs.rows} rows, and this party on {rows}")
-    return theirs.columns, list(saved[: theirs.saved])
 
 
 def _start(peer: Peer, scheme: Scheme, design: Design, other_size: int) -> Session:
@@ -200,17 +148,12 @@ def _minimise(
 ) -> Search:
     design = side.design
     search = Search(design, design.size + other_size, side.link, most)
-    for saved in passes:
-        saved.replay(search)
     matrix = side.session.matrix(design.columns, PREPARED_BYTES)
-    while not search.stop:
-        number = len(passes) + 1
-        numbered = replace(side, audit=_numbered(side.audit, number))
-        passes.append(_one_pass(peer.scope(number), numbered, matrix, search))
-        passes[-1].apply(search)
-        if on_pass and search.history:
-            checkpoint = Checkpoint(passes=tuple(passes))
-            on_pass(Progress(len(search.history), search.history[-1], search.progress, checkpoint))
+
+    def one_pass(number: int, audit: Audit) -> Pass:
+        return _one_pass(peer.scope(number), replace(side, audit=audit), matrix, search)
+
+    minimise(search, passes, one_pass, side.audit, on_pass)
     return search
 
 
@@ -256,7 +199,3 @@ def _check_range(link: Link, search: Search, separable: bool) -> None:
             f"a row's scores pass {CAPS[-1]} at both parties, with opposite signs",
             "look for a row with extreme values in both tables; correct it, cap it or leave it out",
         )
-
-
-def _numbered(audit: Audit, number: int) -> Audit:
-    return lambda record: audit({**record, "pass": number})
