@@ -6,12 +6,11 @@ import sys
 import time
 from pathlib import Path
 
-from packfed.he.measure import processor
-
 import benchmarks
 from benchmarks import engine, jobs, products
 from benchmarks.page import rewrite
 from benchmarks.processes import HERE, say
+from packfed.he.measure import processor
 
 # Each returns its blocks of the page. The one that has its name is followed by the processor's.
 SECTIONS = {

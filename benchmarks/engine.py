@@ -7,11 +7,10 @@ import subprocess
 from functools import partial
 from itertools import product
 
-from packfed._core import matvec
-from packfed.report.wording import size
-
 from benchmarks.page import TIMES, against, ms, named, ratio, table
 from benchmarks.processes import HERE, KERNELS, fastest, kernels, ours, output, tool, total
+from packfed._core import matvec
+from packfed.report.wording import size
 
 LARGE = (100, 2**19)
 GRID = [s for s in product((1, 16, 256, 4096), (16, 512, 8192, 2**17)) if s[0] * s[1] <= 2**22]

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from packfed.report.wording import size
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.page import table
 from benchmarks.processes import output, say
+from packfed.report.wording import size
 
 TOLERANCE = 1e-3
 MOST_SECONDS = 60

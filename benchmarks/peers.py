@@ -8,10 +8,10 @@ from itertools import product
 from operator import itemgetter
 
 import numpy as np
-from packfed.he import MatVec
-from packfed.he.measure import operands
 
 from benchmarks.processes import HERE, PEERS, installed, output, tool, total
+from packfed.he import MatVec
+from packfed.he.measure import operands
 
 TENSEAL = "tenseal==0.3.18"
 # What `MatVec` promises: the deviation of a result's error, over the root of the inputs.

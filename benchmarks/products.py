@@ -2,14 +2,13 @@
 
 from functools import partial
 
+from benchmarks import peers, plot
+from benchmarks.page import TIMES, against, ms, named, table
+from benchmarks.processes import KERNELS, fastest, kernels, ours, say, total
 from packfed._core import matvec
 from packfed.files import write_atomically
 from packfed.he.measure import SHAPES
 from packfed.report.wording import size
-
-from benchmarks import peers, plot
-from benchmarks.page import TIMES, against, ms, named, table
-from benchmarks.processes import KERNELS, fastest, kernels, ours, say, total
 
 SECONDS = 0.1
 MAIN = ("auto", "packvfl", "gala")

@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info
+
 from packfed import InputError
 from packfed._core import threads
 from packfed.he import MatVec
 from packfed.he.measure import Trial, least_times, operands
-from threadpoolctl import threadpool_info
 
 SECONDS_A_BYTE = 8e-9  # 1 Gbit/s
 MOST_BYTES = 2**28

@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import packfed
 import polars as pl
+
+import packfed
 
 rng = np.random.default_rng(0)
 count = 5000

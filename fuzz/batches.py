@@ -7,8 +7,9 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 import atheris
-import harness
 import numpy as np
+
+import harness
 
 with atheris.instrument_imports(include=["packfed"]):
     from packfed import batch

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import atheris
+import numpy as np
+
 import documents
 import harness
-import numpy as np
 
 with atheris.instrument_imports(include=["packfed"]):
     import packfed.runs.check

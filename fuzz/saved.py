@@ -5,9 +5,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import atheris
+import numpy as np
+
 import documents
 import harness
-import numpy as np
 
 with atheris.instrument_imports(include=["packfed"]):
     from packfed.errors import InputError

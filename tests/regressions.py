@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import statsmodels.api as sm
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+
 from packfed.job import Privacy, Settings
 from packfed.models.links import Outcome
 from packfed.protocols import direct
 from packfed.protocols.group import Group
-from scipy.special import expit
 from simulator import attempt, is_echo
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from twin import Twin
 
 

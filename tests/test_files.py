@@ -3,6 +3,7 @@ import json
 import os
 
 import pytest
+
 from packfed import files
 from packfed.errors import InputError
 

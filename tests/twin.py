@@ -4,6 +4,7 @@ It lives here so that no job file, flag or variable can select it.
 """
 
 import numpy as np
+
 from packfed.errors import InputError, MalformedError
 
 WIDTH = 9  # bytes in a residue

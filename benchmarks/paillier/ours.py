@@ -4,9 +4,10 @@ import json
 import sys
 
 import numpy as np
+from workload import BATCH, MATRIX, UNIT, VALUES, VECTOR, check, timed
+
 from packfed import batch
 from packfed.he import MatVec
-from workload import BATCH, MATRIX, UNIT, VALUES, VECTOR, check, timed
 
 REWRITES = {"reorder_additions", "pass_multiplications", "remove_rescalings"}
 

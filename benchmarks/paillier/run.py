@@ -9,11 +9,10 @@ import json
 import sys
 from pathlib import Path
 
-from packfed._core import paillier
-from packfed.he.measure import processor
-
 from benchmarks.page import ms, ratio, rewrite, table
 from benchmarks.processes import KERNELS, installed, output, say
+from packfed._core import paillier
+from packfed.he.measure import processor
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[1] / "docs" / "performance-paillier.md"

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+
 from packfed import InputError, batch
 
 REWRITES = {"reorder_additions", "pass_multiplications", "remove_rescalings"}

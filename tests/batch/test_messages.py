@@ -3,6 +3,7 @@
 import numpy as np
 import phe
 import pytest
+
 from packfed import InputError, batch
 from packfed.errors import MalformedError
 

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+
 from packfed import batch
 from packfed.batch import fixed
 

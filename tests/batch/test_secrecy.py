@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from packfed import batch
 from scipy import stats
+
+from packfed import batch
 
 LENGTH = 48
 

@@ -1,6 +1,7 @@
 """`packfed bench`."""
 
 import pytest
+
 from packfed import cli
 from packfed._core import threads
 from packfed.he import MatVec

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
-import packfed
 import pytest
+
+import packfed
 from end_to_end.harness import Desk
 from packfed import cli
 from packfed.job import load_job

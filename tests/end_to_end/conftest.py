@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+
 from end_to_end.harness import Desk, succeed
 
 

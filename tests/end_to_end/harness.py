@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
+
 from packfed.api.calls import Call
 from packfed.job import load_job
 from packfed.net import keygen
-from scipy.special import expit
 from sites import in_background
 
 PARTIES = ("bank", "telco")

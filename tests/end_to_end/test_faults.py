@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
 from end_to_end.harness import PARTIES, eventually, parameters, stopped_at, succeed
 
 RESUME = "train --out run --resume"

@@ -6,9 +6,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-import packfed
 import polars as pl
 import pytest
+
+import packfed
 from end_to_end.harness import parameters, succeed
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -1,9 +1,10 @@
 import json
 
 import numpy as np
-import packfed
 import pandas as pd
 import pytest
+
+import packfed
 from end_to_end.harness import succeed
 from end_to_end.test_training import ALL, OWN, encoded, logistic, pooled
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
+
 from end_to_end.harness import PATIENCE, stopped_at
 from end_to_end.test_training import ALL, logistic, pooled
 from packfed.api import calls
@@ -10,7 +12,6 @@ from packfed.api.console import Console
 from packfed.cli.check import check
 from packfed.errors import PeerError
 from packfed.net import keygen
-from sklearn.metrics import roc_auc_score
 
 PARTIES = ("bank", "shop", "telco")
 

@@ -8,16 +8,17 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
 from end_to_end.harness import PARTIES, parameters, succeed
 from packfed.api import calls
 from packfed.job import load_job
 from packfed.protocols.disclosure import declared
 from packfed.tables import holdout
 from sites import connect_proxy
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 OWN = ["income", "<script>", "region=<b>west</b>", "region=south"]
 ALL = [*OWN, "calls", "ratio", "ratio=(missing)"]

@@ -1,7 +1,8 @@
 """Files that an earlier release wrote must still open. Never regenerate a folder here: add one.
 
 `1/` holds a job with its tables, keys that protect nothing, a finished run with the scores that it
-gave, and the checkpoints of the same job stopped after three passes.
+gave, and the checkpoints of the same job stopped after three passes. `1/more/` holds a
+Poisson and a three-party model of the same tables, with their scores.
 """
 
 import copy
@@ -10,9 +11,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import packfed
 import polars as pl
 import pytest
+
+import packfed
 from packfed.net.identity import load_certificate, load_identity
 from packfed.runs.regression import decode_model
 
@@ -33,6 +35,15 @@ def test_a_stored_model_scores_as_it_did():
     assert scores["status"].equals(stored["status"])
     assert set(scores["status"]) == {"joint", "alone"}
     assert scores["prediction"].to_numpy() == pytest.approx(stored["prediction"], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["poisson", "three"])
+def test_stored_models_of_other_kinds_score_as_they_did(name):
+    folder = STORED / "more" / name
+    data = DATA | ({"shop": DATA["telco"]} if name == "three" else {})
+    scores = packfed.predict(folder / "job.toml", data, model=folder)
+    stored = pl.read_csv(folder / "scores.csv")
+    assert scores["prediction"].to_numpy() == pytest.approx(stored["prediction"], rel=1e-9)
 
 
 def test_a_stored_checkpoint_resumes(tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from packfed.he.blocks import BlockMatrix, Seeds, cut, streamed
 from twin import Twin
 

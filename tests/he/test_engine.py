@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+
 from packfed._core.engine import Modulus, Product, Rowwise
 from packfed.errors import InputError, MalformedError
 

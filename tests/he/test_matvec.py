@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from packfed import InputError
 from packfed.he import MatVec
 

@@ -5,11 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
+
 from packfed import InputError
 from packfed.errors import MalformedError
 from packfed.he import MatVec, paillier
 from packfed.he.blocks import cut
-from regressions import error, fit_jointly, synthetic
+from regressions import error, fit_jointly, run_in_group, synthetic
 from twin import Twin
 
 both_packings = pytest.mark.parametrize("packing", ["paillier", "genibatch"])
@@ -145,7 +146,9 @@ def test_block_products_are_exact(packing, monkeypatch):
         plan.multiply(matrix[:, block] + 1, request)
 
 
-@pytest.mark.parametrize(("model", "packing"), [("logistic", "genibatch"), ("linear", "paillier")])
+@pytest.mark.parametrize(
+    ("model", "packing"), [("logistic", "genibatch"), ("linear", "paillier"), ("poisson", "auto")]
+)
 def test_direct_equals_its_twin_and_the_pooled_fit(model, packing):
     table = synthetic(model, rows=200, columns=2)
     fits = fit_jointly(table, scheme=None, packing=packing)
@@ -154,3 +157,9 @@ def test_direct_equals_its_twin_and_the_pooled_fit(model, packing):
         assert np.array_equal(fit.coefficients, twin.coefficients)
         assert (fit.intercept, fit.loss) == (twin.intercept, twin.loss)
     assert error(table, *fits) < 1e-3
+
+
+def test_three_parties_reach_the_pooled_fit():
+    table = synthetic("linear", rows=200, columns=4)
+    run = run_in_group(table, 3, scheme=lambda: paillier.Paillier("auto"))
+    assert error(table, *run.fits) < 2e-3

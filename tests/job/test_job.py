@@ -4,6 +4,7 @@ import re
 import tomllib
 
 import pytest
+
 from packfed.errors import InputError
 from packfed.job import TEMPLATE, load_job
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.special import expit
+
 from packfed.models.basis import polynomial, sigmoidal
 from packfed.models.links import LINKS, SIGMOID_ERROR
 from packfed.protocols.direct.link import CAPS, MOST_TERMS
-from scipy.special import expit
 
 INTERVALS = [(-1, 1), (-4, 4), (-1, 13), (-20, 2), (-64, 64), (-256, 256), (-1, 256)]
 SCALE = 2**40

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from packfed.errors import InputError
 from packfed.job import Settings
 from packfed.models.design import whiten

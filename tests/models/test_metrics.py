@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from packfed.models import metrics
 from scipy import stats
 from sklearn import calibration
 from sklearn import metrics as reference
+
+from packfed.models import metrics
 
 
 def scored(rows=5000, decimals=12):

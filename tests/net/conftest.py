@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from packfed.net import rpc
 from sites import Sites
 

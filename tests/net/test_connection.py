@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+
 from packfed.errors import InputError, JointError, PeerError
 from packfed.net import handshake, keygen, probe, rpc
 from packfed.net.address import default_binding, parse_address

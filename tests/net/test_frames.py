@@ -2,6 +2,7 @@ import random
 from functools import partial
 
 import pytest
+
 from packfed.errors import MalformedError, PeerError
 from packfed.net import frames, handshake
 from packfed.net.channel import WINDOW, Channel, Switchboard

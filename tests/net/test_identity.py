@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
+
 from packfed.errors import InputError
 from packfed.net import keygen
 from packfed.net.identity import load_certificate, load_identity

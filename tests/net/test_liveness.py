@@ -7,6 +7,7 @@ import sys
 import threading
 
 import pytest
+
 from packfed.net import rpc
 from sites import PATIENCE
 

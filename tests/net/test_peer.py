@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+
 from packfed.errors import InputError, JointError, MalformedError, PeerError
 from packfed.net import Record
 from packfed.net.channel import WINDOW

@@ -2,6 +2,7 @@ import base64
 import threading
 
 import pytest
+
 from packfed.errors import InputError, PeerError
 from packfed.net import keygen, rpc
 from packfed.net.address import parse_address, proxy_for

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+
 from packfed.errors import InputError, PeerError
 from packfed.net import keygen
 from packfed.net.channel import WINDOW

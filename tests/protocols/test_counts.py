@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import mean_poisson_deviance
+
 from packfed.errors import JointError
 from packfed.job import Settings, load_job
 from packfed.models.fit import fit_alone
 from packfed.runs.check import examine
 from regressions import Table, error, fit_jointly, pooled_statsmodels, synthetic
-from sklearn.metrics import mean_poisson_deviance
 
 PLAIN = synthetic("poisson")
 
@@ -68,6 +69,15 @@ def test_standard_errors(name, kind):
     assert errors * table.pooled.std(axis=0) == pytest.approx(expected, rel=1e-3)
 
 
+def test_robust_errors_are_right_or_withheld_when_a_factor_is_huge():
+    table = spread_out(0.5)
+    table.partner[table.labels.argmin()] = -35_000
+    holder, _ = fit_jointly(table, l2=0.0, standard_errors="robust")
+    found = holder.inference.standard_errors[0] * table.holder.std()
+    expected = pooled_statsmodels(table, "robust").bse[1]
+    assert np.isnan(found) or found == pytest.approx(expected, rel=0.01)
+
+
 def test_means_too_wide_for_the_arithmetic_are_refused():
     """The partner's scores would have to cancel offsets of 40."""
     x = np.random.default_rng(4).uniform(-1, 1, (600, 2))
@@ -82,9 +92,10 @@ def test_too_few_counts_above_zero_are_refused_whatever_the_offsets():
         fit_jointly(table)
 
 
-def test_check_counts_the_events_that_training_needs():
+@pytest.mark.parametrize("model", ["poisson", "linear"])
+def test_check_counts_the_events_that_training_needs(model):
     parties = {"a": {"id": "id", "label": "y"}, "b": {"id": "id"}}
-    job = load_job({"job": {"model": "poisson"}, "parties": parties})
+    job = load_job({"job": {"model": model}, "parties": parties})
     data = pl.DataFrame({"y": np.maximum(5 - np.arange(600), 0), "x": PLAIN.holder[:, 0]})
     findings = examine(job, "a", data.with_row_index("id"), print)
     assert (findings.events, findings.widths_that_fit()) == (5, [1, 2])

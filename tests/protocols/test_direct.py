@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.metrics import log_loss, mean_squared_error
+
 from packfed.errors import JointError, PeerError
 from packfed.job import Privacy
 from packfed.models.lbfgs import Stop
@@ -17,8 +20,6 @@ from regressions import (
     synthetic,
     with_weights_and_offsets,
 )
-from sklearn.datasets import load_breast_cancer, load_diabetes
-from sklearn.metrics import log_loss, mean_squared_error
 
 both_models = pytest.mark.parametrize("model", ["linear", "logistic"])
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from packfed.job import Settings
 from packfed.job.support import PROTOCOLS
 from packfed.protocols.disclosure import AMONG_MANY, DECLARATIONS, Stage, declared
@@ -36,7 +37,6 @@ def test_a_job_declares_the_stages_that_it_runs():
     assert stages(predicting=True, l2=0, standard_errors=True) == {Stage.MATCHING, Stage.SCORING}
 
 
-@pytest.mark.skipif(not SECURITY.exists(), reason="this checkout has no SECURITY.md")
 @pytest.mark.parametrize("declaration", EVERY)
 def test_the_security_notes_hold_the_declaration(declaration):
     assert table(declaration) in SECURITY.read_text(encoding="utf-8")

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
+
 from packfed.errors import JointError
 from packfed.job import Privacy, Settings
 from packfed.models.waves import Waves
@@ -17,7 +19,6 @@ from regressions import (
     synthetic,
     with_weights_and_offsets,
 )
-from scipy.special import expit
 
 both_models = pytest.mark.parametrize("model", ["linear", "logistic"])
 

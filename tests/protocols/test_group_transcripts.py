@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import kstest
+
 from packfed.errors import InputError, PeerError
 from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
@@ -16,7 +18,6 @@ from packfed.protocols.disclosure import Role, Stage, declared
 from packfed.protocols.group import Group, _expand
 from packfed.protocols.matching import match_in_group
 from regressions import attempt_in_group, error, run_in_group, synthetic
-from scipy.stats import kstest
 from simulator import RecordedChannel, attempt, simulate
 from watched import Watched
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from packfed.errors import JointError
 from packfed.job import Privacy, Settings
 from packfed.models.lbfgs import Stop

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+
 from packfed._core import psi
 from packfed.errors import PeerError
 from packfed.protocols.matching import match_ids

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from packfed.errors import InputError
 from packfed.protocols.direct import Checkpoint
 from regressions import attempt_jointly, fit_jointly, run_jointly, synthetic

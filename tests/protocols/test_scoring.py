@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from packfed.errors import InputError, PeerError
 from packfed.protocols.scoring import score_as_label_holder, score_as_partner
 from simulator import attempt, simulate

@@ -8,12 +8,13 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.stats import kstest
+
 from packfed.errors import InputError, PeerError
 from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
 from packfed.protocols.disclosure import DECLARATIONS, Role, Stage, declared
 from regressions import Table, attempt_jointly, run_jointly, synthetic, with_weights_and_offsets
-from scipy.stats import kstest
 from simulator import RecordedChannel
 from twin import Twin
 from watched import Watched

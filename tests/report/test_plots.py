@@ -1,4 +1,5 @@
 import pytest
+
 from packfed.report import plots
 from packfed.report.wording import number
 

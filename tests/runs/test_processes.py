@@ -2,6 +2,7 @@ import os
 from functools import partial
 
 import pytest
+
 from packfed.errors import InputError, PeerError
 from packfed.runs.events import Note
 from packfed.runs.processes import run_side_by_side

@@ -1,4 +1,5 @@
 import pytest
+
 from packfed.errors import InputError, JointError
 from packfed.runs.folder import Checkpoint, Origin, RunFolder
 from packfed.runs.resume import Past, Start, agree, look_back

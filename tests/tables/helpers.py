@@ -1,6 +1,7 @@
 """Jobs and small files for the tests of tables."""
 
 import pytest
+
 from packfed.errors import InputError
 from packfed.job import load_job
 from packfed.tables import fit_encoding, read_scoring, read_training

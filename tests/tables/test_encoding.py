@@ -3,8 +3,9 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from packfed.tables import Encoding, limits
 from pydantic import ValidationError
+
+from packfed.tables import Encoding, limits
 from tables.helpers import fit, refusal, score
 
 

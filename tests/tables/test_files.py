@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+
 from packfed.errors import InputError
 from packfed.tables import limits
 from packfed.tables.sheet import Wanted

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
 from packfed.tables import Encoding, holdout, scores_frame, write_scores
 from tables.helpers import read, refusal, score
 

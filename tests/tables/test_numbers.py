@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+
 from tables.helpers import fit, read, refusal, score, values
 
 

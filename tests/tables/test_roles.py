@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+
 from tables.helpers import fit, read, refusal, score
 
 

@@ -2,6 +2,7 @@ from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
+
 from packfed._core.engine import PublicKey, SecretKey
 
 def quantise(

@@ -117,7 +117,7 @@ RATES = Disclosure(
     _BOTH,
     "for Poisson, in place of the bounds: in each pass, two norms over all rows of the exponential "
     "of the other party's score, as powers of two. The partner also learns the counts' mean and "
-    "root mean square, as coarsely",
+    "root mean square, as coarsely. The label holder's norms include its weights and offset",
 )
 FACTORS = Disclosure(
     "factors",
@@ -142,7 +142,8 @@ HESSIAN_ROWS = Disclosure(
     Stage.STANDARD_ERRORS,
     _BOTH,
     "its own rows of the Hessian: sums over all rows of each of its whitened columns times each of "
-    "either party's; for robust errors, also weighted by the squared residual",
+    "either party's; for robust errors, also weighted by the squared residual. For Poisson, "
+    "their scale shows the partner a norm of the label holder's factors, as a power of two",
 )
 HESSIAN = Disclosure(
     "hessian", Stage.STANDARD_ERRORS, _HOLDER, "the partner's rows of the Hessian too"

@@ -53,11 +53,8 @@ class Limits:
 
     @property
     def events(self) -> int:
-        """The training rows needed of the rarer class, or of counts other than the commonest."""
-        link = LINKS[self.settings.model]
-        return (
-            (link.binary or link.counts) * self.privacy.min_events_per_column * self.partner_columns
-        )
+        """The training rows needed whose label is not the commonest."""
+        return self.privacy.min_events_per_column * self.partner_columns
 
     def passes(self, rows: int) -> int:
         """The most passes that a run on this many rows may take."""
@@ -94,14 +91,13 @@ class Limits:
 
         The partner reads this refusal, so it does not give the count.
         """
-        needed = self.privacy.min_events_per_column * self.partner_columns
-        if events < needed:
+        if events < self.events:
             few = "the label differs from its commonest value in"
             few = "the rarer class has" if LINKS[self.settings.model].binary else few
             raise JointError(
                 f"{few} too few training rows for the partner's "
                 f"{self.partner_columns} columns: privacy.min_events_per_column = "
-                f"{self.privacy.min_events_per_column} needs {needed:,}",
+                f"{self.privacy.min_events_per_column} needs {self.events:,}",
                 "match more rows, or use fewer partner columns; or all agree on a lower limit",
             )
 

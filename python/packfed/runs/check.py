@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from packfed.errors import InputError, JointError
 from packfed.job import Job
 from packfed.net import Link, Record
+from packfed.protocols.direct.guards import count_events
 from packfed.runs.events import Stage, Watcher
 from packfed.runs.journal import Journal
 from packfed.runs.method import Need, method_for
@@ -52,8 +52,8 @@ class Findings:
 
     @property
     def event(self) -> str:
-        counts = self.job.settings.model == "poisson"
-        return "with a count other than the commonest" if counts else "of the rarer class"
+        binary = self.job.settings.model == "logistic"
+        return "of the rarer class" if binary else "with a label other than the commonest"
 
     @property
     def declaration(self) -> dict[str, Any]:
@@ -83,10 +83,8 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     if table.weights is not None:
         rows = rows & (table.weights > 0)
     events = None
-    if job.settings.model != "linear" and table.labels is not None:
-        events = int(
-            rows.sum() - np.unique(table.labels[rows], return_counts=True)[1].max(initial=0)
-        )
+    if table.labels is not None:
+        events = count_events(job.settings, table.labels, table.offsets, rows)
     return Findings(job, party, table.source, table.height, int(rows.sum()), events, fitted.columns)
 
 

@@ -129,8 +129,8 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
         ]
     if table.weights is not None and (idle := int(np.count_nonzero(table.weights == 0))):
         table.warnings.append(
-            f"weight 0 ({counted(idle, 'row')}) hides no other row in a sum, but counts toward "
-            "the [privacy] limits; remove such rows"
+            f"weight 0 ({counted(idle, 'row')}) hides no other row in a sum, and the partner's "
+            "min_cell cannot allow for it; remove such rows"
         )
     if ids.blank:
         table.warnings.append(f"a blank id never matches ({counted(ids.blank, 'row')})")

@@ -58,7 +58,8 @@ class Checkpoint(BaseModel):
 
     It lists every pass so far, which the optimiser replays. Parties that are some passes apart
     thus go on from the earlier one, and each needs only its latest checkpoint. A repeated pass
-    opens the very same sums, so it takes nothing from the budget.
+    opens the same sums (among three or more parties, up to their rounding), so it takes nothing
+    from the budget.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -23,6 +23,7 @@ from packfed.protocols.shares import Shares
 _COARSEST = 1e-3  # a residual's rounding step, over the mean count, that still gives the model
 _PARTS = 3
 _WIDEST = 2.0**60  # all norms past it, or below its inverse, are published as one value
+_WIDEST_TERM = _WIDEST**3  # no factor that is within `_WIDEST` has a square past this
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def share_quantity(
     session, count = side.session, len(multipliers)
     if side.outcome is None:
         terms = quantity.of_partner(rates.own)
-        norms = _published([_four_norm(term) for term in terms])
+        norms = _published([_four_norm(term) for term in terms], _WIDEST_TERM)
         FACTORS.report(side.audit, len(norms))
         peer.send_array(FACTORS.name, norms)
         terms = terms * (unit / norms[:, None])
@@ -91,7 +92,7 @@ def share_quantity(
 
     terms = quantity.of_holder(rates.own, side.outcome.labels)
     FACTORS.report(side.audit, len(terms))
-    terms = terms * _receive_norms(peer, FACTORS.name, len(terms))[:, None]
+    terms = terms * _receive_norms(peer, FACTORS.name, len(terms), _WIDEST_TERM)[:, None]
     largest = max(sum(map(_four_norm, terms * each(slice(None)))) for each in multipliers)
     bound = power_of_two_above(largest or 1.0)
 
@@ -135,14 +136,14 @@ def _four_norm(values: Vector) -> float:
     return largest and largest * math.sqrt(root_mean_square((values / largest) ** 2))
 
 
-def _published(norms: list[float]) -> Vector:
+def _published(norms: list[float], widest: float = _WIDEST) -> Vector:
     # `fmin` also replaces the NaN of a step that overflowed.
-    return np.array([power_of_two_above(x) for x in np.fmin(norms, _WIDEST).clip(1 / _WIDEST)])
+    return np.array([power_of_two_above(x) for x in np.fmin(norms, widest).clip(1 / widest)])
 
 
-def _receive_norms(peer: Peer, name: str, count: int) -> Matrix:
+def _receive_norms(peer: Peer, name: str, count: int, widest: float = _WIDEST) -> Matrix:
     norms = receive_numbers(peer, name, (count,))
     with peer.blamed():
-        if norms.min() < 1 / _WIDEST:
+        if norms.min() < 1 / widest:
             raise MalformedError("a bound on a factor is out of range")
     return norms

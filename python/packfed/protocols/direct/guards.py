@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from packfed.job import Settings
 from packfed.models.arrays import Matrix, Vector, root_mean_square
 from packfed.models.links import Outcome
 from packfed.protocols.limits import Limits
@@ -27,11 +28,7 @@ def guard(columns: Matrix, outcome: Outcome, limits: Limits) -> Guarded:
     counted = weights > _WEIGHTLESS * scale
     rows = int(counted.sum())
     limits.check_rows(rows)
-    # A linear label that is mostly one value is as easily solved for as rare events are.
-    labels = outcome.labels
-    if outcome.offsets is not None and limits.settings.model == "linear":
-        labels = labels - outcome.offsets
-    limits.check_events(_unusual(labels[counted]))
+    limits.check_events(count_events(limits.settings, outcome.labels, outcome.offsets, counted))
     if not limits.partner_columns:  # no sum is opened
         return Guarded(columns, rows, ())
 
@@ -52,6 +49,15 @@ def guard(columns: Matrix, outcome: Outcome, limits: Limits) -> Guarded:
     return Guarded(columns, rows, tuple(warnings))
 
 
+def count_events(
+    settings: Settings, labels: Vector, offsets: Vector | None, rows: NDArray[np.bool_]
+) -> int:
+    """A linear label that is mostly one value is as easily solved for as rare events are."""
+    if offsets is not None and settings.model == "linear":
+        labels = labels - offsets
+    return _unusual(labels[rows])
+
+
 def _thin(columns: Matrix, counted: NDArray[np.bool_], min_cell: int) -> NDArray[np.bool_]:
     """The encoding has kept `min_cell` over all rows, so only weightless rows can break it."""
     if counted.all():
@@ -66,4 +72,4 @@ def _thin(columns: Matrix, counted: NDArray[np.bool_], min_cell: int) -> NDArray
 
 def _unusual(values: Vector) -> int:
     """How many differ from the commonest value."""
-    return len(values) - int(np.unique(values, return_counts=True)[1].max())
+    return len(values) - int(np.unique(values, return_counts=True)[1].max(initial=0))
