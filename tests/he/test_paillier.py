@@ -160,6 +160,6 @@ def test_direct_equals_its_twin_and_the_pooled_fit(model, packing):
 
 
 def test_three_parties_reach_the_pooled_fit():
-    table = synthetic("linear", rows=200, columns=4)
+    table = synthetic("linear", rows=250, columns=4)
     run = run_in_group(table, 3, scheme=lambda: paillier.Paillier("auto"))
     assert error(table, *run.fits) < 2e-3

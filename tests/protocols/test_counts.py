@@ -69,13 +69,17 @@ def test_standard_errors(name, kind):
     assert errors * table.pooled.std(axis=0) == pytest.approx(expected, rel=1e-3)
 
 
-def test_robust_errors_are_right_or_withheld_when_a_factor_is_huge():
+def test_robust_errors_stay_right_when_a_factor_is_huge():
     table = spread_out(0.5)
-    table.partner[table.labels.argmin()] = -35_000
+    row = table.labels.argmin()
+    # That row's count is 0 and its mean underflows, so the fit is the one without it.
+    rest = Table(
+        "poisson", *(np.delete(x, row, 0) for x in (table.holder, table.partner, table.labels))
+    )
+    table.partner[row] = -35_000
     holder, _ = fit_jointly(table, l2=0.0, standard_errors="robust")
-    found = holder.inference.standard_errors[0] * table.holder.std()
-    expected = pooled_statsmodels(table, "robust").bse[1]
-    assert np.isnan(found) or found == pytest.approx(expected, rel=0.01)
+    found = holder.inference.standard_errors[0] * rest.holder.std()
+    assert found == pytest.approx(pooled_statsmodels(rest, "robust").bse[1], rel=0.01)
 
 
 def test_means_too_wide_for_the_arithmetic_are_refused():
