@@ -234,7 +234,7 @@ def test_the_evaluator_sees_how_many_products_are_asked_for(packing):
 
 
 def test_the_wire_form_names_a_plan_alike_in_every_build():
-    assert bytes(MatVec((64, 512), "safe").keygen()[1])[:12].hex() == "70660101d55cde4509722bc6"
+    assert bytes(MatVec((64, 512), "safe").keygen()[1])[:12].hex() == "70660101fafb0931f927f7b2"
 
 
 def test_the_example_in_the_docs_runs():

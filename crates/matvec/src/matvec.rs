@@ -26,7 +26,7 @@ pub type Request = Batch<Fresh>;
 /// Their encrypted products, safe to send.
 pub type Reply = Batch<Released>;
 
-impl<T: Wire> Batch<T> {
+impl<T: Wire + Sync> Batch<T> {
     /// How many vectors it holds.
     pub fn vectors(&self) -> usize {
         self.vectors.len()
@@ -39,7 +39,13 @@ impl<T: Wire> Batch<T> {
 
     /// Its wire form: the header, the number of vectors (zero for a lone one), and the ciphertexts.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = self.origin.header(self.kind, 0);
+        let parts = parallel::map(self.vectors.iter().flatten(), |ciphertext| {
+            let mut part = Vec::new();
+            ciphertext.write(&mut part);
+            part
+        });
+        let len = size_of::<u32>() + parts.iter().map(Vec::len).sum::<usize>();
+        let mut out = self.origin.header(self.kind, len);
         out.extend(
             if self.single {
                 0
@@ -48,10 +54,7 @@ impl<T: Wire> Batch<T> {
             }
             .to_le_bytes(),
         );
-        self.vectors
-            .iter()
-            .flatten()
-            .for_each(|ciphertext| ciphertext.write(&mut out));
+        parts.iter().for_each(|part| out.extend_from_slice(part));
         out
     }
 }
@@ -290,35 +293,45 @@ impl MatVec {
                 .map(Box::new)
                 .map(Message::Public),
             (kind @ Kind::Request, origin) => {
-                read_batch(reader, origin, kind, circuit.inputs, |reader, _| {
+                let sizes = vec![self.sizes().fresh_bytes(); circuit.inputs];
+                read_batch(reader, origin, kind, &sizes, |reader, _| {
                     Fresh::read(reader, parameters)
                 })
                 .map(Message::Request)
             }
             (kind @ Kind::Reply, origin) => {
+                let size = |reply| self.sizes().released_bytes(circuit.results_in(reply));
+                let sizes: Vec<_> = (0..circuit.replies()).map(size).collect();
                 let read = |reader: &mut Reader, reply| {
                     Released::read(reader, parameters, circuit.results_in(reply))
                 };
-                read_batch(reader, origin, kind, circuit.replies(), read).map(Message::Reply)
+                read_batch(reader, origin, kind, &sizes, read).map(Message::Reply)
             }
         })
     }
 }
 
-/// Nothing is reserved for the claimed count: each ciphertext is allocated once its bytes are there.
-fn read_batch<T>(
+/// Reads ciphertexts of these `sizes` for each vector. Nothing is reserved for the claimed count:
+/// the bytes are cut up first, which fails as soon as they run out.
+fn read_batch<T: Send>(
     reader: &mut Reader,
     origin: Origin,
     kind: Kind,
-    each: usize,
-    read: impl Fn(&mut Reader, usize) -> Result<T>,
+    sizes: &[usize],
+    read: impl Fn(&mut Reader, usize) -> Result<T> + Sync,
 ) -> Result<Batch<T>> {
     let count = u32::from_le_bytes(reader.array()?);
-    let vectors = (0..count.max(1)).map(|_| (0..each).map(|index| read(reader, index)).collect());
+    let parts = (0..count.max(1)).map(|_| sizes.iter().map(|&size| reader.take(size)).collect());
+    let vectors = parallel::map(parts.collect::<Result<Vec<Vec<_>>>>()?, |parts| {
+        let read = |(index, part)| Reader::whole(part, |reader| read(reader, index));
+        parallel::map(parts.into_iter().enumerate(), read)
+            .into_iter()
+            .collect()
+    });
     Ok(Batch {
         origin,
         kind,
         single: count == 0,
-        vectors: vectors.collect::<Result<_>>()?,
+        vectors: vectors.into_iter().collect::<Result<_>>()?,
     })
 }

@@ -85,6 +85,7 @@ impl<Form> Poly<Form> {
 
     /// Appends the residues, each at its prime's width.
     pub fn pack(&self, out: &mut Vec<u8>) {
+        out.reserve(size_of_val(&*self.words));
         for (index, modulus) in self.ring.moduli().enumerate() {
             bits::pack(out, self.row(index), modulus.bits());
         }

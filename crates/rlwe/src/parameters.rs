@@ -51,7 +51,9 @@ impl Sizes {
         let candidates = (demand.precision + FLOOD_BITS..=limit).filter_map(|total| {
             let count = total.div_ceil(MAX_BITS);
             let widths: Vec<_> = (0..count).map(|i| (total + i) / count).collect();
-            let special = demand.switches_keys.then(|| MAX_BITS.min(limit - total));
+            // Beside narrow primes, 48 bits hide the digits as well and are stored in a byte less.
+            let widest = if widths[0] < 40 { 48 } else { MAX_BITS };
+            let special = demand.switches_keys.then(|| widest.min(limit - total));
             let wide_enough = widths[0] >= MIN_BITS && special.is_none_or(|bits| bits >= MIN_BITS);
             (wide_enough && count as usize <= MOST_TERMS).then_some(Self {
                 demand,

@@ -73,17 +73,20 @@ impl PlainModulus {
 
     /// Signed integers, each within `t / 2`.
     pub fn encode(self, values: impl IntoIterator<Item = i128>) -> Result<Residues> {
-        let encode = |x: i128| {
-            if x.unsigned_abs() <= self.value / 2 {
-                return Ok(self.wrap(x));
-            }
-            Err(Error::PastBound {
-                what: "a plaintext".into(),
-                found: x as f64,
+        let mut largest = 0;
+        let values = values.into_iter().map(|x| {
+            largest = x.unsigned_abs().max(largest);
+            self.wrap(x)
+        });
+        let values = values.collect();
+        if largest > self.value / 2 {
+            return Err(Error::PastBound {
+                what: "a plaintext's magnitude".into(),
+                found: largest as f64,
                 limit: (self.value / 2) as f64,
-            })
-        };
-        Ok(self.residues(values.into_iter().map(encode).collect::<Result<_>>()?))
+            });
+        }
+        Ok(self.residues(values))
     }
 
     pub(crate) fn residues(self, values: Vec<u128>) -> Residues {
