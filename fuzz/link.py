@@ -1,6 +1,7 @@
 """The link's decoders: frames alone and in sequence, the greeting, every record, and arrays."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from functools import partial
 
@@ -18,6 +19,7 @@ with atheris.instrument_imports(include=["packfed"]):
     from packfed.errors import JointError, MalformedError, PeerError
     from packfed.net import frames, handshake, records
     from packfed.net.channel import Channel, Switchboard
+    from packfed.net.seal import Seal
 
 OWN = handshake.greeting("bank", {"job.l2": 1.0})
 THEIRS = handshake.greeting("telco", {"job.l2": 1.0, "parties": ["bank", {"name": None}]})
@@ -56,6 +58,14 @@ def array(data: bytes) -> None:
         assert records.encode_array(found) == body
 
 
+def sealed(data: bytes) -> None:
+    """What a relayed peer put inside TLS, which OpenSSL has already taken off."""
+    seal = Seal.__new__(Seal)
+    seal._tls, seal._lock = io.BytesIO(data), contextlib.nullcontext()
+    found = list(seal.open(iter(())))
+    assert data.startswith(b"".join(len(each).to_bytes(4, "little") + each for each in found))
+
+
 def record(kind: type[records.Record], data: bytes) -> None:
     found = records.decode_record(kind, data)
     assert records.decode_record(kind, records.encode_record(found)) == found
@@ -68,7 +78,7 @@ def example(kind: type[records.Record]) -> bytes:
 
 
 RECORDS = records.Record.__subclasses__()
-DECODERS = [frame, stream, greeting, array, *(partial(record, kind) for kind in RECORDS)]
+DECODERS = [frame, stream, greeting, array, sealed, *(partial(record, kind) for kind in RECORDS)]
 
 
 def seeds() -> Iterator[bytes]:
@@ -78,6 +88,7 @@ def seeds() -> Iterator[bytes]:
     for data in encoded:
         yield b"\0" + data
         yield b"\1" + encoded[0] + BETWEEN_FRAMES + data
+        yield b"\4" + 2 * (len(data).to_bytes(4, "little") + data)
     yield b"\2" + THEIRS
     for number, kind in enumerate(TYPES):
         yield bytes([3, number, 1, 2]) + records.encode_array(np.ones(2, kind))
