@@ -1,9 +1,10 @@
 //! The product of real numbers, opened to the key holder.
 
 use crate::circuit::{Circuit, Layout, Packing, Problem};
-use crate::evaluate::{self, Prepared};
+use crate::evaluate;
 use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret};
 use crate::packings::{self, Family};
+use crate::prepared::{Prepared, plaintext_bytes};
 use crate::{Error, Matrix, Result, planner, slots};
 use packfed_ring::{Generator, parallel};
 use packfed_rlwe::wire::{Reader, Wire};
@@ -172,7 +173,7 @@ impl MatVec {
 
     /// The memory of a matrix that is prepared whole.
     pub fn prepared_bytes(&self) -> usize {
-        self.circuit().multiplications() * evaluate::plaintext_bytes(&*self.packing)
+        self.circuit().multiplications() * plaintext_bytes(&*self.packing)
     }
 
     fn check_bound(&self, operand: &Matrix) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use crate::circuit::{Packing, Problem};
 use crate::coefficients::BlockPacking;
-use crate::evaluate::{self, Prepared};
+use crate::evaluate;
 use crate::message::{HEADER_BYTES, Keys, Kind, Origin, Public, Secret, malformed};
 use crate::packings::{self, Family};
+use crate::prepared::Prepared;
 use crate::{Error, Matrix, Result, planner};
 use packfed_ring::{Generator, Seed, parallel};
 use packfed_rlwe::wire::Wire;

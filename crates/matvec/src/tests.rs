@@ -1,8 +1,9 @@
 //! What only the inside can show: every layout, not just the planner's pick; noise; and counts.
 
 use crate::circuit::{Layout, Packing, Problem};
-use crate::evaluate::{self, Prepared};
+use crate::evaluate;
 use crate::packings::{self, Family};
+use crate::prepared::Prepared;
 use crate::{MatVec, Matrix, Rowwise, slots};
 use packfed_ring::{Generator, Seed};
 use packfed_rlwe::{Ciphertext, PlainModulus, Residues, SecretKey, Sizes, instruments, noise};
