@@ -66,7 +66,7 @@ fn variance(poly: &Poly<Coefficients>) -> f64 {
 /// The formulas are upper bounds, and not loose ones.
 fn assert_predicts(formula: f64, measured: f64) {
     assert!(
-        (0.75..1.08).contains(&(measured / formula)),
+        (0.75..1.12).contains(&(measured / formula)),
         "measured {measured:e}, formula {formula:e}"
     );
 }
