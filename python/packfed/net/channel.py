@@ -37,14 +37,28 @@ class Switchboard:
     """What the channels of one party share: a lock, and the first failure, which ends them all."""
 
     def __init__(self) -> None:
-        self.changed = threading.Condition()
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)
         self.channels: dict[str, Channel] = {}
         self.failure: PackfedError | None = None
+        self.notice: Abort | None = None  # what the peers are told, once this party has given up
+
+    @property
+    def over(self) -> bool:
+        return all(channel.over for channel in self.channels.values())
 
     def fail(self, error: PackfedError) -> None:
         with self.changed:
             self.failure = self.failure or error
             self.changed.notify_all()
+
+    def abort(self, me: str, notice: Abort) -> None:
+        with self.changed:
+            # This wakes the party's other threads, should any be waiting on a peer.
+            self.fail(PeerError(f"{me} has left the link"))
+            self.notice = self.notice or notice
+            for channel in self.channels.values():
+                channel.abort(notice)
 
     def check(self) -> None:
         if self.failure is not None:
@@ -83,6 +97,8 @@ class Channel:
         self.bytes_sent = 0
         self._board = board
         self._changed = board.changed
+        # The sending thread waits apart, or each frame would wake one thread for every peer.
+        self._sendable = threading.Condition(board.lock)
         self._receiving = threading.Lock()
 
         self._urgent: deque[Frame] = deque()  # these overtake the outbox
@@ -115,7 +131,7 @@ class Channel:
             self._outbox.extend(parts)
             self._backlog += sum(map(_cost, parts))
             self.bytes_sent += sum(map(frames.size, parts))
-            self._changed.notify_all()
+            self._wake()
 
     def receive(self, name: str, limit: int) -> bytes:
         with self._receiving:
@@ -138,7 +154,7 @@ class Channel:
         with self._changed:
             self._refuse_unread()
             self._finishing = True
-            self._changed.notify_all()
+            self._wake()
 
     def wait_finished(self) -> None:
         """Wait until the peer is done too, which it says only once it has read all it expects."""
@@ -154,14 +170,14 @@ class Channel:
         with self._changed:
             self._outbox.clear()
             self._urgent.append(notice)
-            self._changed.notify_all()
+            self._wake()
 
     def report_stall(self) -> None:
         full = self._held + frames.FRAME_LIMIT + _OVERHEAD > WINDOW
         if full and not self._stall_reported:
             self._stall_reported = True
             self._urgent.append(Stalled())
-            self._changed.notify_all()
+            self._wake()
 
     def _take(self, name: str) -> Part:
         with self._changed:
@@ -175,8 +191,12 @@ class Channel:
                 self._held -= self._read
                 self._read = 0
                 self._stall_reported = False
-                self._changed.notify_all()
+                self._wake()
             return part
+
+    def _wake(self) -> None:
+        self._sendable.notify_all()
+        self._changed.notify_all()
 
     def _refuse_unread(self) -> None:
         if self._inbox:
@@ -210,9 +230,9 @@ class Channel:
                 if (frame := self._next()) is not None:
                     self._done_sent |= isinstance(frame, Done)
                     self._ended = isinstance(frame, Abort)
-                    self._changed.notify_all()
+                    self._wake()
                     return frame
-                self._changed.wait()
+                self._sendable.wait()
             return None
 
     def _next(self) -> Frame | None:
@@ -236,7 +256,7 @@ class Channel:
                 self._accept(frames.decode(data))
             except MalformedError as error:
                 self._board.fail(malformed(self.peer, error))
-            self._changed.notify_all()
+            self._wake()
 
     def _accept(self, frame: Frame) -> None:
         match frame:
@@ -282,4 +302,4 @@ class Channel:
                 hint = f"check that {self.peer} is running and that the network is up"
                 self._board.fail(PeerError(f"lost {self.peer}: {cause}", hint))
             self._ended = True
-            self._changed.notify_all()
+            self._wake()

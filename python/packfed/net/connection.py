@@ -1,8 +1,9 @@
 """Joins a party to the others: who listens, who dials, and how long each waits."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packfed.errors import InputError, PeerError
@@ -15,6 +16,7 @@ from packfed.net.link import Link
 from packfed.net.listener import Listener
 from packfed.net.relay import Relayed
 
+_NAMES_SHOWN = 6
 _ABSENT = (
     "a dialler's own output tells a closed port from a wrong certificate; "
     "if it has yet to start, raise --wait"
@@ -40,6 +42,9 @@ def connect(
     use_proxy: bool = True,
     on_listening: Callable[[int], None] = lambda port: None,
     failure: BaseException | None = None,
+    hub: str | None = None,
+    visitors: Collection[str] = (),
+    on_telling: Callable[[Exception, str], None] = lambda error, whom: None,
 ) -> Link:
     """Connect `me` to every other party, within `wait` seconds.
 
@@ -47,10 +52,18 @@ def connect(
     values: a difference between two parties' is a `JointError` at both. `on_listening` gets the
     port once it is bound, which is how a caller learns the free one that port 0 chose. A party
     that comes only to tell of its `failure` tells those that are there, should some be absent.
+
+    With a `hub` the link is a star: the hub alone listens, and has every party in `endpoints`.
+    Another party has itself, the hub, and those that it talks to through the hub's relay, each of
+    which must have it in turn. The hub does not wait for its `visitors`, who come and go: see
+    `Link.next_visit`. After a failure it stays, for the rest of `wait`, to tell those that have yet
+    to come; `on_telling` first gets the failure and their names.
     """
     if not wait >= 0:
         raise InputError(f"--wait is {wait:g}", "give a number of seconds, 0 or more")
     deadline = time.monotonic() + wait
+    if hub is not None:
+        endpoints = _star(endpoints, hub)
     certificates = _load_certificates(endpoints)
     identity = load_identity(me, key, certificates[me])
     greeting = handshake.greeting(me, terms)
@@ -69,12 +82,13 @@ def connect(
         )
 
     # Every party with no address dials the first one that has an address, which relays among them.
+    star = hub is not None
     hub = min(name for name in endpoints if endpoints[name].address is not None)
     unlisted = sorted(name for name in endpoints if endpoints[name].address is None)
     relayed = {
         name: Relayed(me, name, hub, certificates[name], identity)
         for name in unlisted
-        if me in unlisted and name != me
+        if me in unlisted and name != me and not (star and failure)  # a hub tells the rest
     }
 
     board = Switchboard()
@@ -85,13 +99,24 @@ def connect(
         for end in ends:
             end.close(flushed)
 
-    link = Link(me, board, hang_up)
+    listener: Listener | None = None
+
+    def linger(error: Exception) -> None:
+        if star and listener and time.monotonic() < deadline and (late := listener.unseen()):
+            with suppress(KeyboardInterrupt):
+                on_telling(error, listed(late))
+                listener.wait_for_all(deadline)
+
+    link = Link(me, board, hang_up, linger)
     try:
         if callers:
             own = parse_address(endpoints[me].address or "")
             binding = default_binding(own) if listen is None else parse_address(listen)
             among = unlisted if me == hub else []
-            ends.append(listener := Listener(binding, identity, callers, among, greeting, board))
+            listener = Listener(
+                binding, identity, callers, among, greeting, board, visitors, link.admit
+            )
+            ends.append(listener)
             on_listening(listener.port)
         for dialler in diallers:
             dialler.connect(greeting, board, deadline)
@@ -99,12 +124,12 @@ def connect(
             end.start(diallers[0].relay, greeting, board)
         if absent := board.wait_for_peers(relayed, deadline):
             raise PeerError(
-                f"{' and '.join(absent)} did not connect through {hub} in {wait:g} s",
+                f"{listed(absent)} did not connect through {hub} in {wait:g} s",
                 _ABSENT,
             )
-        if callers and (absent := board.wait_for_peers(callers, deadline)):
+        if listener and (absent := board.wait_for_peers(callers.keys() - visitors, deadline)):
             raise PeerError(
-                f"{' and '.join(absent)} did not connect to port {listener.port} in {wait:g} s",
+                f"{listed(absent)} did not connect to port {listener.port} in {wait:g} s",
                 _ABSENT,
             )
     except BaseException as error:
@@ -113,6 +138,24 @@ def connect(
         link.close(failure or error)
         raise
     return link
+
+
+def listed(names: Sequence[str]) -> str:
+    """Parties' names for a message; of very many, the first few."""
+    if len(names) > _NAMES_SHOWN:
+        return f"{', '.join(names[: _NAMES_SHOWN - 1])} and {len(names) - _NAMES_SHOWN + 1} others"
+    return " and ".join(names)
+
+
+def _star(endpoints: Mapping[str, Endpoint], hub: str) -> dict[str, Endpoint]:
+    if endpoints[hub].address is None:
+        raise InputError(
+            f"parties.{hub} has no address",
+            f'the others dial {hub}, so give it an `address = "HOST:PORT"`',
+        )
+    return {
+        name: end if name == hub else replace(end, address=None) for name, end in endpoints.items()
+    }
 
 
 def _dials(caller: str, callee: str, endpoints: Mapping[str, Endpoint]) -> bool:

@@ -1,10 +1,12 @@
 """One party's connections to all the others, and how they end."""
 
+import threading
+from collections import deque
 from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
-from packfed.errors import InputError, JointError, PeerError
+from packfed.errors import InputError, JointError, PackfedError, PeerError
 from packfed.net.channel import Switchboard
 from packfed.net.frames import Abort
 from packfed.net.peer import Peer
@@ -18,11 +20,23 @@ class Link:
     too, and raises if one failed instead. Leaving by an exception tells the peers at once.
     """
 
-    def __init__(self, me: str, board: Switchboard, hang_up: Callable[[], None]) -> None:
-        """`hang_up` lets the transport flush its last frames, for a bounded time, and frees it."""
+    def __init__(
+        self,
+        me: str,
+        board: Switchboard,
+        hang_up: Callable[[], None],
+        linger: Callable[[Exception], None] = lambda error: None,
+    ) -> None:
+        """`hang_up` lets the transport flush its last frames, for a bounded time, and frees it.
+
+        Before that, a failure is given to `linger`, which may wait to tell those yet to come.
+        """
         self.me = me
         self._board = board
         self._hang_up = hang_up
+        self._linger = linger
+        self._visits: list[Switchboard] = []
+        self._arrivals: deque[Link] = deque()
 
     @property
     def peers(self) -> list[Peer]:
@@ -39,6 +53,27 @@ class Link:
     def check(self) -> None:
         """Raise if a peer has failed: for long stretches of work that neither send nor receive."""
         self._board.check()
+
+    def next_visit(self, seconds: float) -> "Link | None":
+        """A link to the next visitor that calls, or None after `seconds`.
+
+        A visit's failure is its own, and ends no other link. This link's ends every visit.
+        """
+        with self._board.changed:
+            self._board.changed.wait_for(
+                lambda: self._arrivals or self._board.failure, min(seconds, threading.TIMEOUT_MAX)
+            )
+            self.check()
+            return self._arrivals.popleft() if self._arrivals else None
+
+    def admit(self, visit: Switchboard) -> None:
+        """For the listener: `visit` has one channel, to a visitor."""
+        with self._board.changed:
+            if self._board.notice is not None:
+                visit.abort(self.me, self._board.notice)
+            self._visits = [*(each for each in self._visits if not each.over), visit]
+            self._arrivals.append(Link(self.me, visit, lambda: None))
+            self._board.changed.notify_all()
 
     def __enter__(self) -> Self:
         return self
@@ -58,11 +93,17 @@ class Link:
                 self._finish()
             else:
                 self._abort(error)
+                if isinstance(error, Exception):
+                    self._linger(error)
         except BaseException as late:
             self._abort(late)
             raise
         finally:
             self._hang_up()
+
+    def fail(self, error: PackfedError) -> None:
+        """Make `error`, which holds public values only, the cause that ends this link."""
+        self._board.fail(error)
 
     def _finish(self) -> None:
         self.check()
@@ -74,10 +115,8 @@ class Link:
     def _abort(self, error: BaseException) -> None:
         notice = self._notice(error)
         with self._board.changed:
-            # This wakes the party's other threads, should any be waiting on a peer.
-            self._board.fail(PeerError(f"{self.me} has left the link"))
-            for channel in self._board.channels.values():
-                channel.abort(notice)
+            for board in (self._board, *self._visits):
+                board.abort(self.me, notice)
 
     def _notice(self, error: BaseException) -> Abort:
         """What peers may know of `error`. An arbitrary message might quote a cell or an id."""

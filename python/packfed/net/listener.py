@@ -1,8 +1,9 @@
 """The listening side. Until a pinned party has greeted it, nothing that arrives has any effect."""
 
 import socket
+import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
@@ -22,7 +23,8 @@ _SPARE_WORKERS = 4  # for calls that are about to be refused
 class Listener:
     """Accepts each of `callers` once, in the background, and adds its channel to `board`.
 
-    It relays between any two of `relayed`.
+    It relays between any two of `relayed`. Those of `callers` that are `visitors` may call any
+    number of times: each call gets a board of its own, which is given to `admit`.
     """
 
     def __init__(
@@ -33,12 +35,17 @@ class Listener:
         relayed: Collection[str],
         greeting: bytes,
         board: Switchboard,
+        visitors: Collection[str],
+        admit: Callable[[Switchboard], None],
     ) -> None:
         self._names = {certificate.content: name for name, certificate in callers.items()}
         self._greeting = greeting
         self._board = board
+        self._visitors, self._admit_visit = visitors, admit
+        self._seen: set[str] = set()
         self._junction = Junction(relayed)
-        calls = len(callers) + len(self._junction.pairs)
+        # Only a limit: a thread starts when a call needs it. A visitor's last call may linger.
+        calls = len(callers) + len(visitors) + len(relayed) ** 2
         self._workers = ThreadPoolExecutor(calls + _SPARE_WORKERS, "packfed-listen")
         methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
             rpc.METHOD: grpc.stream_stream_rpc_method_handler(self._talk),
@@ -63,6 +70,17 @@ class Listener:
                 "stop whatever uses the port, or choose another with --listen HOST:PORT",
             ) from None
         self._server.start()
+
+    def unseen(self) -> list[str]:
+        """The callers that have never called."""
+        with self._board.changed:
+            return sorted(set(self._names.values()) - self._seen)
+
+    def wait_for_all(self, deadline: float) -> None:
+        """Wait until every caller has called, even after a failure."""
+        with self._board.changed:
+            left = min(deadline - time.monotonic(), threading.TIMEOUT_MAX)
+            self._board.changed.wait_for(lambda: not self.unseen(), left)
 
     def close(self, deadline: float) -> None:
         self._server.stop(max(0.0, deadline - time.monotonic())).wait()
@@ -97,13 +115,20 @@ class Listener:
             context.abort(grpc.StatusCode.PERMISSION_DENIED, f"the certificate is {name}'s")
         error = handshake.disagreement(self._greeting, name, hello)
         with self._board.changed:
+            if self._board.failure is not None and name in self._seen:
+                # It has come back for the next run, so it should go on trying.
+                context.abort(grpc.StatusCode.UNAVAILABLE, "it is stopping")
             if name in self._board.channels:
                 context.abort(grpc.StatusCode.PERMISSION_DENIED, f"{name} is already connected")
-            if self._board.failure is not None:
-                context.abort(grpc.StatusCode.UNAVAILABLE, "it is stopping")
-            channel = Channel(self._board, name)
+            self._seen.add(name)
+            board = Switchboard() if name in self._visitors else self._board
+            channel = Channel(board, name)
             if error is not None:
-                self._board.fail(error)
+                board.fail(error)
+            if board is not self._board:
+                self._admit_visit(board)
+            elif board.notice is not None:
+                channel.abort(board.notice)
         return channel
 
 

@@ -18,12 +18,14 @@ from packfed.net.seal import BrokenSealError, Seal
 
 Call = Callable[[Iterator[bytes]], Iterator[bytes]]
 
+_NEWS_SECONDS = 2.0
+
 
 class Junction:
     """The listener's part. It holds one piece at a time, so a slow reader slows its sender."""
 
     def __init__(self, diallers: Collection[str]) -> None:
-        self.pairs = set(itertools.permutations(diallers, 2))
+        self._diallers = set(diallers)
         self._streams: dict[tuple[str, str], Iterator[bytes]] = {}
         self._changed = threading.Condition()
 
@@ -34,7 +36,8 @@ class Junction:
         callee = next(stream, b"").decode(errors="replace")
         context.add_callback(self._wake)
         with self._changed:
-            if (caller, callee) not in self.pairs or (caller, callee) in self._streams:
+            known = caller != callee and {caller, callee} <= self._diallers
+            if not known or (caller, callee) in self._streams:
                 context.abort(grpc.StatusCode.PERMISSION_DENIED, "there is no such relay")
             self._streams[caller, callee] = stream
             self._changed.notify_all()
@@ -100,6 +103,9 @@ class Relayed:
             if self._channel is not None:
                 self._channel.disconnected(rpc.silence())
             else:
+                # It may have left on the listener's word, which is then on its way here too.
+                with board.changed:
+                    board.changed.wait_for(lambda: board.failure, _NEWS_SECONDS)
                 hint = f"check that {self._peer} is running and that the network is up"
                 board.fail(PeerError(f"lost {self._peer} before it greeted this party", hint))
 
