@@ -13,8 +13,8 @@ import harness
 
 with atheris.instrument_imports(include=["packfed"]):
     import packfed.runs.check
+    import packfed.runs.methods.direct
     import packfed.runs.predict
-    import packfed.runs.regression
     import packfed.runs.resume  # noqa: F401 - these modules define the records
     from packfed.errors import JointError, MalformedError, PeerError
     from packfed.net import frames, handshake, records

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from end_to_end.harness import PARTIES, parameters, succeed
 from packfed.api import calls
 from packfed.job import load_job
-from packfed.protocols.disclosure import declared
+from packfed.protocols.declarations import declared
 from packfed.tables import holdout
 from sites import connect_proxy
 

@@ -16,7 +16,7 @@ import pytest
 
 import packfed
 from packfed.net.identity import load_certificate, load_identity
-from packfed.runs.regression import decode_model
+from packfed.runs.methods.direct import METHOD
 
 STORED = Path(__file__).with_name("1")
 DATA = {party: STORED / f"{party}.csv" for party in ("bank", "telco")}
@@ -55,7 +55,7 @@ def test_a_stored_checkpoint_resumes(tmp_path):
 
 
 def decode(document):
-    return decode_model(json.dumps(document).encode(), Path("model.json"))
+    return METHOD.decode_model(json.dumps(document).encode(), Path("model.json"))
 
 
 def test_later_keys_are_ignored_and_a_later_format_is_named():
@@ -98,7 +98,7 @@ def test_any_damage_gives_a_model_or_a_one_line_refusal():
     refusals = []
     for data in damaged:
         try:
-            decode_model(data, Path("model.json"))
+            METHOD.decode_model(data, Path("model.json"))
         except packfed.InputError as error:
             refusals.append(error.message)
     assert len(refusals) > 500

@@ -106,12 +106,12 @@ def test_positive_is_text(given, text):
         ({"parties__bank__lable": "y"}, 'in [parties.bank]\nhint: did you mean "label"?'),
         ({"privacy__l2": 1}, "it belongs under [job]"),
         ({"party": {}}, 'did you mean "parties"?'),
-        ({"job__score_bound": 16}, "the keys here are model, partition"),
+        ({"job__zzz": 16}, "the keys here are model, partition"),
         ({"job__model": None}, "job.model is missing"),
         ({"job": 3}, "job should be a table, not 3"),
-        ({"job__model": "boost"}, 'job.model = "boost" is not supported'),
-        ({"job__partition": "horizontal"}, 'job.partition = "horizontal" is not supported'),
-        ({"job__protocol": "caesar"}, 'hint: choose "direct"'),
+        ({"job__model": "forest"}, 'job.model = "forest" is not supported'),
+        ({"job__partition": "diagonal"}, 'job.partition = "diagonal" is not supported'),
+        ({"job__protocol": "brutus"}, 'hint: choose "direct"'),
         ({"job__protocol": ""}, 'hint: choose "direct"'),
         ({"job__scheme": "elgamal"}, 'job.scheme = "elgamal" is not supported by protocol'),
         ({"job__scheme": "paillier", "job__packing": "safe"}, '"genibatch" or "paillier"'),
@@ -174,7 +174,7 @@ def test_column_keys_matter_only_at_their_own_site(changes, expected):
 
 
 def test_positive_is_refused_for_a_linear_model():
-    with pytest.raises(InputError, match="logistic models only"):
+    with pytest.raises(InputError, match="two-valued labels only"):
         load_job(changed(job__model="linear", parties__bank__positive=1)).party("bank")
 
 

@@ -1,34 +1,38 @@
-"""The declaration. Run this file to print SECURITY.md's table."""
+"""The declarations. Run this file to write their tables into SECURITY.md."""
 
+from importlib import import_module
 from pathlib import Path
 
-import pytest
-
 from packfed.job import Settings
-from packfed.job.support import PROTOCOLS
-from packfed.protocols.disclosure import AMONG_MANY, DECLARATIONS, Stage, declared
+from packfed.job.protocols import PROTOCOLS
+from packfed.protocols.declarations import declared
+from packfed.protocols.disclosure import Stage
 
 SECURITY = Path(__file__).parents[2] / "SECURITY.md"
-EVERY = [*DECLARATIONS.values(), *AMONG_MANY.values()]
+MARK = "<!-- declarations -->"
 
 
-def table(declaration):
+def section(title, declaration):
     rows = [
         f"| {each.stage} | `{each.name}` | {' and '.join(each.to)} | {each.what} |"
         for each in declaration.disclosures
     ]
     head = ["| stage | name in the audit log | who | learns |", "|---|---|---|---|"]
-    return "\n".join([*head, *rows, "", *(f"- {caveat}" for caveat in declaration.caveats)])
+    apart = [f"**Must not collude: {' and '.join(g)}.**" for g in declaration.must_not_collude]
+    caveats = [f"- {caveat}" for caveat in (*apart, *declaration.caveats)]
+    return "\n".join([f"### {title}", "", *head, *rows, "", *caveats])
+
+
+def security_notes():
+    modules = [import_module(f"packfed.protocols.declarations.{name}") for name in PROTOCOLS]
+    sections = [section(*table) for module in modules for table in module.TABLES.items()]
+    before, _, after = SECURITY.read_text(encoding="utf-8").split(MARK)
+    return "\n\n".join([before + MARK, *sections, MARK + after])
 
 
 def stages(*, predicting=False, **settings):
     job = Settings.model_validate({"model": "linear", **settings})
     return {each.stage for each in declared(job, predicting=predicting).disclosures}
-
-
-def test_every_protocol_has_a_declaration():
-    assert set(DECLARATIONS) == set(PROTOCOLS)
-    assert set(AMONG_MANY) == {name for name, s in PROTOCOLS.items() if s.data_parties[1] > 2}
 
 
 def test_a_job_declares_the_stages_that_it_runs():
@@ -37,10 +41,9 @@ def test_a_job_declares_the_stages_that_it_runs():
     assert stages(predicting=True, l2=0, standard_errors=True) == {Stage.MATCHING, Stage.SCORING}
 
 
-@pytest.mark.parametrize("declaration", EVERY)
-def test_the_security_notes_hold_the_declaration(declaration):
-    assert table(declaration) in SECURITY.read_text(encoding="utf-8")
+def test_the_security_notes_hold_every_declaration():
+    assert SECURITY.read_text(encoding="utf-8") == security_notes()
 
 
 if __name__ == "__main__":
-    print(*map(table, EVERY), sep="\n\n")
+    SECURITY.write_text(security_notes(), encoding="utf-8")

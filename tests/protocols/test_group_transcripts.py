@@ -14,7 +14,8 @@ from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
 from packfed.models.waves import Waves
 from packfed.protocols import scoring
-from packfed.protocols.disclosure import Role, Stage, declared
+from packfed.protocols.declarations import declared
+from packfed.protocols.disclosure import Role, Stage
 from packfed.protocols.group import Group, _expand
 from packfed.protocols.matching import match_in_group
 from regressions import attempt_in_group, error, run_in_group, synthetic

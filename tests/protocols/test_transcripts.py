@@ -13,7 +13,9 @@ from scipy.stats import kstest
 from packfed.errors import InputError, PeerError
 from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
-from packfed.protocols.disclosure import DECLARATIONS, Role, Stage, declared
+from packfed.protocols.declarations import declared
+from packfed.protocols.declarations.direct import BETWEEN_TWO
+from packfed.protocols.disclosure import Role, Stage
 from regressions import Table, attempt_jointly, run_jointly, synthetic, with_weights_and_offsets
 from simulator import RecordedChannel
 from twin import Twin
@@ -206,7 +208,7 @@ def test_nothing_is_declared_for_training_that_never_happens():
         record["disclosure"] for case in CASES for record in encrypted(case).audits["holder"]
     }
     stages = Stage.TRAINING, Stage.STANDARD_ERRORS
-    assert happened == {d.name for d in DECLARATIONS["direct"].disclosures if d.stage in stages}
+    assert happened == {d.name for d in BETWEEN_TWO.disclosures if d.stage in stages}
 
 
 def test_sizes_follow_from_the_shape_and_the_published_bounds():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ FilePath = str | os.PathLike[str]
 
 def train(
     job: "JobSource",
-    data: "Source | Mapping[str, Source]",
+    data: "Source | Mapping[str, Source] | None" = None,
     *,
     out: FilePath,
     party: str | None = None,
@@ -28,14 +29,21 @@ def train(
     force: bool = False,
     wait: float = WAIT_SECONDS,
     listen: str | None = None,
+    memory: int | str | None = None,
+    scheduler: str | Mapping[str, str] | None = None,
+    network: Any = None,
 ) -> dict[str, PartyResult]:
     """Train a job, which is a path or a dict, and leave each party's files in `out/<party>/`.
 
     With `party` and `key`, act as that party: `data` is its table, as a path or a pandas or Polars
     frame. Without, rehearse the whole job on this machine: `data` maps each party to its table.
+    An arbiter or an aggregator has no `data`.
 
     `resume` goes on with a run that stopped, and `force` replaces a finished one. `wait` bounds the
     seconds spent waiting for the peers, and `listen` is the HOST:PORT to bind.
+
+    `memory` is a cap, in bytes or as "2GB"; `scheduler` a Dask scheduler's address; and `network`
+    a party's own `torch.nn.Module`. In a rehearsal, the last two may be dicts by party.
 
     Returns, for each party that ran here, its `.model` and `.run`: the two JSON files as dicts.
     Raises `InputError` or `PeerError`.
@@ -43,6 +51,7 @@ def train(
     from packfed.api import calls
 
     call, folder = _call(job, data, party, key, wait, listen), _path("out", out)
+    call = replace(call, memory=memory, scheduler=scheduler, network=network)
     with Console() as console:
         results = calls.train(call, folder, console, resume=resume, force=force)
         calls.announce(results, folder, console)
@@ -60,6 +69,7 @@ def predict(
     force: bool = False,
     wait: float = WAIT_SECONDS,
     listen: str | None = None,
+    network: Any = None,
 ) -> Any:
     """Score rows with the model that `train` left in the folder `model`.
 
@@ -72,16 +82,16 @@ def predict(
     from packfed.api import calls
     from packfed.api.frames import in_kind
 
-    call = _call(job, data, party, key, wait, listen)
+    call = replace(_call(job, data, party, key, wait, listen), network=network)
     folder, file = _path("model", model), None if out is None else _path("out", out)
     with Console() as console:
         scores = calls.predict(call, folder, file, console, force=force, wanted=True)
-    return None if scores is None else in_kind(scores, call.source(call.job.label_holder))
+    return None if scores is None else in_kind(scores, call.source(calls.scoring_party(call)))
 
 
 def _call(
     job: "JobSource",
-    data: "Source | Mapping[str, Source]",
+    data: "Source | Mapping[str, Source] | None",
     party: str | None,
     key: FilePath | None,
     wait: float,

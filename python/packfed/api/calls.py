@@ -2,11 +2,12 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from packfed.api import tasks
 from packfed.errors import InputError
@@ -15,7 +16,7 @@ from packfed.report.summary import summarise
 from packfed.runs.events import Caution, Event, Note, Stage, Watcher
 from packfed.runs.processes import Task, run_side_by_side
 from packfed.runs.rehearsal import local_sites
-from packfed.runs.requests import WAIT_SECONDS, PartyResult, Scoring, Site, Training
+from packfed.runs.requests import WAIT_SECONDS, PartyResult, Resources, Scoring, Site, Training
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,11 +31,14 @@ class Call:
     """The arguments that `train` and `predict` share. With no `party`, it is a rehearsal."""
 
     job: Job
-    data: "Source | Mapping[str, Source]"
+    data: "Source | Mapping[str, Source] | None"
     party: str | None = None
     key: Path | None = None
     wait: float = WAIT_SECONDS
     listen: str | None = None
+    memory: int | str | None = None
+    scheduler: str | Mapping[str, str] | None = None  # by party, in a rehearsal
+    network: Any = None  # likewise
 
     def __post_init__(self) -> None:
         if not (isinstance(self.wait, int | float) and 0 <= self.wait < math.inf):
@@ -51,45 +55,112 @@ class Call:
             )
         return Site(self.job, party, self.key, self.wait, self.listen)
 
-    def source(self, party: str) -> "Source":
-        return self.data[party] if isinstance(self.data, Mapping) else self.data
+    def source(self, party: str) -> "Source | None":
+        """The party's table, or None if it is a helper."""
+        data = self.data.get(party) if isinstance(self.data, Mapping) else self.data
+        role = self.job.parties[party].role if party in self.job.parties else None
+        if role and data is not None:
+            raise InputError(f"{party} is the {role}, which has no table", "leave out --data")
+        if not role and data is None:
+            self.job.party(party)
+            raise InputError(f"there is no table for {party}", "give --data FILE")
+        return data
+
+    def resources(self, party: str) -> Resources:
+        settings, own = self.job.settings, {}
+        given = {
+            "memory": _bytes(self.memory),
+            "scheduler": self.scheduler,
+            "network": self.network,
+        }
+        for name, value in given.items():
+            usable = (
+                settings.model == name if name == "network" else name in settings.support.resources
+            )
+            if value is not None and not usable:
+                raise InputError(
+                    f"`{name}` is not supported by this job's protocol, {settings.protocol}, "
+                    f"with a {settings.model} model",
+                    "leave it out",
+                )
+            if isinstance(value, Mapping):
+                for stranger in value.keys() - self.job.parties.keys():
+                    raise InputError(f"`{name}` names {stranger!r}, which is no party of the job")
+            own[name] = value.get(party) if isinstance(value, Mapping) else value
+        return Resources(**own)
+
+
+def _bytes(size: int | str | None) -> int | None:
+    if size is None:
+        return None
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
+    if not found:
+        raise InputError(f"--memory is {size!r}", "give a size, such as 2GB or 500MB")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
 
 
 def train(
     call: Call, out: Path, watch: Watcher, *, resume: bool = False, force: bool = False
 ) -> dict[str, PartyResult]:
     def task(site: Site) -> Task[PartyResult]:
-        request = Training(site, call.source(site.party), out, resume, force)
+        request = Training(
+            site, call.source(site.party), out, resume, force, call.resources(site.party)
+        )
         return partial(tasks.train_party, request)
 
-    return _run(call, task, watch)
+    return _run(call, task, watch, call.job.parties)
 
 
 def announce(results: dict[str, PartyResult], out: Path, watch: Watcher) -> None:
     for line in summarise([result.run for result in results.values()]):
         watch(Note(line))
-    for party in results:
-        watch(Note(f"{out / party} has model.json, run.json, report.html and audit.jsonl"))
+    for party, result in results.items():
+        model = "model.json, " * bool(result.model)
+        watch(Note(f"{out / party} has {model}run.json, report.html and audit.jsonl"))
 
 
 def predict(
     call: Call, model: Path, out: Path | None, watch: Watcher, *, force: bool, wanted: bool
 ) -> "pl.DataFrame | None":
     """The label holder's scores, if they are `wanted` here as well as in `out`."""
+    job, scorer = call.job, scoring_party(call)
 
     def task(site: Site) -> "Task[pl.DataFrame | None]":
-        kept = site.party == call.job.label_holder or not site.rehearsal
-        request = Scoring(site, call.source(site.party), model, out if kept else None, force)
+        source, kept = call.source(site.party), site.party == scorer or not site.rehearsal
+        if source is None:
+            raise InputError(f"{site.party} has no part in scoring", "the parties with data score")
+        resources = call.resources(site.party)
+        request = Scoring(site, source, model, out if kept else None, force, resources)
         return partial(tasks.predict_party, request, wanted)
 
-    results = _run(call, task, watch)
+    if job.settings.horizontal:
+        job.party(scorer)
+        results = {scorer: task(Site(job, scorer, call.key))(watch)}
+    else:
+        results = _run(call, task, watch, job.data_parties)
     if out is not None:
-        scores = f"{out}, " * (call.job.label_holder in results)
+        scores = f"{out}, " * (scorer in results)
         watch(Note(f"wrote {scores}{out}.run.json and {out}.audit.jsonl"))
-    return results.get(call.job.label_holder)
+    return results.get(scorer)
 
 
-def _run(call: Call, task: Callable[[Site], Task[T]], watch: Watcher) -> dict[str, T]:
+def scoring_party(call: Call) -> str:
+    """The party that gets the scores."""
+    if not call.job.settings.horizontal:
+        return call.job.label_holder
+    if call.party is not None:
+        return call.party
+    if not isinstance(call.data, Mapping) or len(call.data) != 1:
+        raise InputError(
+            "in a horizontal job, one owner scores its own table",
+            "say which with --as NAME (in Python, party=NAME)",
+        )
+    return next(iter(call.data))
+
+
+def _run(
+    call: Call, task: Callable[[Site], Task[T]], watch: Watcher, parties: Iterable[str]
+) -> dict[str, T]:
     if call.party is not None:
         site = call.site(call.party)
         if isinstance(call.data, Mapping) and list(call.data) != [call.party]:
@@ -98,7 +169,7 @@ def _run(call: Call, task: Callable[[Site], Task[T]], watch: Watcher) -> dict[st
 
     _check_rehearsal(call)
     with local_sites(call.job, call.wait) as sites:
-        by_party = {party: task(site) for party, site in sites.items()}
+        by_party = {party: task(sites[party]) for party in parties}
         return run_side_by_side(by_party, _as_one_voice(call.job, watch))
 
 

@@ -2,14 +2,19 @@
 
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 
 from packfed.api.calls import Call
 from packfed.api.console import Console, printable
 from packfed.errors import InputError
-from packfed.report.wording import aligned
+from packfed.job import Job
+from packfed.report.wording import aligned, duration, learners, size
 from packfed.runs.check import Findings, examine, exchange_widths, refuse_shortfall
 from packfed.runs.meeting import Meeting
+from packfed.runs.method import meeting_for
+from packfed.runs.record import who_learns_what
 from packfed.tables.sheet import counted
 
 
@@ -18,27 +23,39 @@ def check(call: Call, party: str, console: Console) -> None:
         console.clear()
         print(printable("\n".join(lines)), end="\n\n", flush=True)
 
-    if call.key is None:
-        if call.listen is not None:
-            raise InputError("--listen is for testing the link", "add --key, or leave it out")
-        findings = examine(call.job, party, call.source(party), console)
-        for section in (_columns(findings), _disclosures(findings), _needs(findings, None)):
-            show(section)
-        refuse_shortfall(findings, None)
-        print("The table and the job are in order. Add --key to test the link too.")
-        return
+    if call.key is None and call.listen is not None:
+        raise InputError("--listen is for testing the link", "add --key, or leave it out")
+    job, source = call.job, call.source(party)
+    meeting = meeting_for(call.site(party), "check", console) if call.key else None
+    with meeting.preparing() if meeting else nullcontext():
+        job.party(party)
+        findings = None if source is None else examine(job, party, source, console)
+    if findings:
+        show(_columns(findings))
+    show(_disclosures(job))
 
-    meeting = Meeting(call.site(party), "check", console)
-    with meeting.preparing():
-        findings = examine(call.job, party, call.source(party), console)
-    for section in (_columns(findings), _disclosures(findings), _certificates(meeting)):
-        show(section)
+    def judge(others: Mapping[str, int] | None) -> None:
+        if findings:
+            for section in (_needs(findings, others), _costs(findings, others)):
+                if lines := list(section):
+                    show(lines)
+            refuse_shortfall(findings, others)
+
+    if meeting is None:
+        judge(None)
+        checked = "The table and the job are" if findings else "The job is"
+        print(f"{checked} in order. Add --key to test the link too.")
+        return
+    show(_certificates(meeting))
     with meeting.link() as link:
-        others = exchange_widths(link, findings)
-        show([f"The link works, and {findings.other} has the same job."])
-        show(_needs(findings, others))
-        refuse_shortfall(findings, others)
-    print("All is in order. `train` will show how many ids match.")
+        others = exchange_widths(link, findings) if findings else None
+        peer = link.peers[0].name if len(link.peers) == 1 else "each other party"
+        show([f"The link works, and {peer} has the same job."])
+        judge(others)
+    print(
+        "All is in order."
+        + " `train` will show how many ids match." * (not job.settings.horizontal)
+    )
 
 
 def _columns(findings: Findings) -> Iterator[str]:
@@ -51,6 +68,8 @@ def _columns(findings: Findings) -> Iterator[str]:
 
 
 def _needs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str]:
+    if findings.job.settings.horizontal or findings.need(findings.alike(1)) is None:
+        return
     events = "" if findings.events is None else f", {findings.events:,} {findings.event}"
     yield "What the privacy limits need"
     yield f"  If every id matches: {counted(findings.training_rows, 'training row')}{events}."
@@ -58,6 +77,7 @@ def _needs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str
     table = [[f"  {findings.other}'s columns", "rows", "per sum", "for the budget", "events", ""]]
     for widths in guesses if others is None else [others]:
         need = findings.need(widths)
+        assert need is not None
         shown = " and ".join(f"{width:,}" for width in sorted(set(widths.values())))
         counts = map(
             "{:,}".format, (need.rows, need.rows_for_sums, need.rows_for_budget, need.events)
@@ -66,26 +86,33 @@ def _needs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str
     yield from aligned(table, right_from=0)
     if others is None and (fitting := findings.widths_that_fit()):
         yield f"  They are met if {findings.other} has {fitting[0]:,} to {fitting[-1]:,} columns."
-    for limit in findings.declaration["lowered_limits"]:
-        yield "  privacy.{name} = {value} is below its default of {default}.".format(**limit)
 
 
-def _disclosures(findings: Findings) -> Iterator[str]:
-    declaration = findings.declaration
+def _costs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str]:
+    if cost := findings.estimate(others or findings.alike(findings.width or 1)):
+        assumed = "" if others else f", and {findings.other} has as many columns"
+        yield f"What training should cost, if every id matches{assumed}"
+        yield (
+            f"  Roughly {duration(cost.seconds)} on a fast link, {size(cost.traffic)} of traffic, "
+            f"and {size(cost.memory)} of memory here."
+        )
+
+
+def _disclosures(job: Job) -> Iterator[str]:
+    declaration = who_learns_what(job, Counter())
     by_learners: dict[str, list[str]] = {}
     for entry in declaration["disclosures"]:
-        everyone = len(entry["to"]) == len(findings.job.parties)
-        learners = " and ".join(entry["to"])
-        if len(entry["to"]) > 1:
-            learners = "Each party" if everyone else "Each partner"
-        by_learners.setdefault(learners, []).append(f"{entry['stage']}: {entry['what']}")
-    for learners, items in by_learners.items():
-        yield f"{learners} learns"
+        who = learners(entry["to"], job.terms())
+        by_learners.setdefault(who, []).append(f"{entry['stage']}: {entry['what']}")
+    for who, items in by_learners.items():
+        yield f"{who} learns".replace("each ", "Each ", who.startswith("each "))
         yield from _bullets(items)
     yield "Bear in mind"
     groups = declaration["must_not_collude"]
     yield from _bullets(f"{' and '.join(group)} must not collude." for group in groups)
     yield from _bullets(declaration["caveats"])
+    for limit in declaration["lowered_limits"]:
+        yield "  privacy.{name} = {value} is below its default of {default}.".format(**limit)
 
 
 def _certificates(meeting: Meeting) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its libraries when it runs, to start quickly."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,7 +23,7 @@ _AS = Option("--as", metavar="NAME", help="The party that this site is.")
 JobFile = Annotated[Path, Argument(metavar="JOB", help="The job file.", readable=False)]
 Party = Annotated[str | None, _AS]
 Data = Annotated[
-    list[str],
+    list[str] | None,
     Option(
         metavar="FILE",
         help="This party's table. Without --as, rehearse here: give NAME=FILE for each party.",
@@ -95,7 +96,7 @@ def check(
     context: Context,
     job: JobFile,
     party: Annotated[str, _AS],
-    data: Annotated[list[str], Option(metavar="FILE", help="This party's table.")],
+    data: Annotated[list[str] | None, Option(metavar="FILE", help="This party's table.")] = None,
     key: Key = None,
     wait: Wait = WAIT_SECONDS,
     listen: Listen = None,
@@ -114,19 +115,27 @@ def check(
 def train(
     context: Context,
     job: JobFile,
-    data: Data,
     out: Annotated[Path, Option(metavar="FOLDER", help="The results go in FOLDER/NAME/.")],
+    data: Data = None,
     party: Party = None,
     key: Key = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that stopped.")] = False,
     force: Force = False,
     wait: Wait = WAIT_SECONDS,
     listen: Listen = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help="Keep a party's memory under this, such as 2GB.")
+    ] = None,
+    scheduler: Annotated[
+        list[str] | None,
+        Option(metavar="ADDRESS", help="This party's Dask scheduler; to rehearse, NAME=ADDRESS."),
+    ] = None,
 ) -> None:
     """Train the job's model, as one party or as a rehearsal of all."""
     from packfed.api import calls
 
     call = _call(job, party, data, key, wait, listen)
+    call = replace(call, memory=memory, scheduler=_each("--scheduler", party, scheduler))
     results = calls.train(call, out, context.obj, resume=resume, force=force)
     calls.announce(results, out, context.obj)
 
@@ -169,19 +178,28 @@ def bench(
 
 
 def _call(
-    job: Path, party: str | None, data: list[str], key: Path | None, wait: float, listen: str | None
+    job: Path,
+    party: str | None,
+    data: list[str] | None,
+    key: Path | None,
+    wait: float,
+    listen: str | None,
 ) -> "Call":
     from packfed.api.calls import Call
     from packfed.job import load_job
 
-    return Call(load_job(job), _tables(party, data), party, key, wait, listen)
+    return Call(load_job(job), _each("--data", party, data), party, key, wait, listen)
 
 
-def _tables(party: str | None, given: list[str]) -> str | dict[str, str]:
+def _each(option: str, party: str | None, given: list[str] | None) -> str | dict[str, str] | None:
+    """One party's value, or in a rehearsal each one's, from NAME=VALUE."""
+    if not given:
+        return None
+    what = "table" if option == "--data" else option.removeprefix("--")
     if party is not None:
         if len(given) > 1:
-            hint = "give --data once; or leave out --as, to rehearse"
-            raise InputError(f"{party} takes its own table alone", hint)
+            hint = f"give {option} once; or leave out --as, to rehearse"
+            raise InputError(f"{party} takes its own {what} alone", hint)
         return given[0] if os.path.lexists(given[0]) else given[0].removeprefix(f"{party}=")
     tables: dict[str, str] = {}
     for entry in given:
@@ -189,6 +207,6 @@ def _tables(party: str | None, given: list[str]) -> str | dict[str, str]:
         if not equals:
             return entry  # The call says what a rehearsal needs, with the job's own names.
         if name in tables:
-            raise InputError(f"--data names {name} twice", "give each party one table")
+            raise InputError(f"{option} names {name} twice", f"give each party one {what}")
         tables[name] = os.path.expanduser(path)  # noqa: PTH111 - not every shell expands a=~/b
     return tables

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -21,7 +21,8 @@ from pydantic import (
 )
 
 from packfed.errors import InputError
-from packfed.job.support import PROTOCOLS, Support
+from packfed.job.protocols import PROTOCOLS
+from packfed.job.support import STRICT, Options, Support
 
 # A name must do as a folder on every system, and as a certificate's DNS label (63 characters).
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
@@ -69,10 +70,11 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 Column = Annotated[str, Field(min_length=1)]
 Columns = Annotated[tuple[Column, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+OwnOptions = TypeVar("OwnOptions", bound=Options)
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = STRICT
 
     @model_validator(mode="before")
     @classmethod
@@ -99,7 +101,9 @@ def _suggestion(key: str, known: list[str]) -> str:
 
 
 class Settings(_Table):
-    """`[job]`, with `protocol` and `scheme` resolved."""
+    """`[job]`, with `protocol` and `scheme` resolved. The protocol's own keys are in `options`."""
+
+    model_config = ConfigDict(extra="allow")
 
     model: str
     partition: str = "vertical"
@@ -110,6 +114,11 @@ class Settings(_Table):
     holdout: float = Field(default=0.0, ge=0, lt=1)
     standard_errors: bool | Literal["robust"] = False
     intercept: bool = True
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        own = (key for support in PROTOCOLS.values() for key in support.options.model_fields)
+        return list(dict.fromkeys([*cls.model_fields, *own]))
 
     @field_validator("standard_errors", mode="before")
     @classmethod
@@ -143,12 +152,31 @@ class Settings(_Table):
         scheme = next(s for s in schemes if self.packing in support.packings[s])
         _require("standard_errors", self.standard_errors, support.standard_errors, by)
         _require("intercept", self.intercept, support.intercept, by)
-        if self.standard_errors and self.l2 != 0:
+        if not support.holdout:
+            _require("holdout", self.holdout, [0], by)
+        l2 = self.l2 if "l2" in given else support.l2
+        if self.standard_errors and l2 != 0:
             raise InputError(
-                f"job.standard_errors needs l2 = 0, and l2 is {self.l2:g}",
+                f"job.standard_errors needs l2 = 0, and l2 is {l2:g}",
                 "set l2 = 0 in [job]: a penalised fit has no valid standard errors",
             )
-        return self.model_copy(update={"protocol": protocol, "scheme": scheme})
+        for key in self.model_extra or ():
+            if key not in support.options.model_fields:
+                takers = [name for name, s in PROTOCOLS.items() if key in s.options.model_fields]
+                raise InputError(
+                    f"job.{key} is not supported {by}", f"remove it: it is for {_names(takers)}"
+                )
+        resolved = self.model_copy(update={"protocol": protocol, "scheme": scheme, "l2": l2})
+        resolved.options(support.options).check(resolved)
+        return resolved
+
+    def options(self, kind: type[OwnOptions]) -> OwnOptions:
+        """The protocol's own keys. `kind` is its `Support.options`."""
+        return kind.model_validate(self.model_extra or {})
+
+    @property
+    def horizontal(self) -> bool:
+        return self.partition == "horizontal"
 
     @property
     def support(self) -> Support:
@@ -250,10 +278,17 @@ class Job(_Table):
             )
         if count > 2:
             by, errors = f"by {protocol} with {count} parties", self.settings.standard_errors
-            _require("model", self.settings.model, support.models_among_many, by)
-            _require("standard_errors", errors, support.standard_errors_among_many, by)
+            _require("model", self.settings.model, support.models_among_many or support.models, by)
+            allowed = support.standard_errors_among_many or support.standard_errors
+            _require("standard_errors", errors, allowed, by)
         holders = [name for name in self.data_parties if self.parties[name].label]
-        if len(holders) != 1:
+        if self.settings.horizontal:
+            if lacking := [name for name in self.data_parties if name not in holders]:
+                raise InputError(
+                    f"parties.{lacking[0]} has no label",
+                    'in a horizontal job, every owner has label = "COLUMN"',
+                )
+        elif len(holders) != 1:
             raise InputError(
                 f"{_names(holders)} each have a label" if holders else "no party has a label",
                 'set label = "COLUMN" for the one party that holds the outcome',
@@ -267,11 +302,16 @@ class Job(_Table):
 
     @property
     def label_holder(self) -> str:
+        """In a horizontal job, where every owner has the label, the first."""
         return next(name for name in self.data_parties if self.parties[name].label)
 
     @property
     def partners(self) -> tuple[str, ...]:
         return tuple(name for name in self.data_parties if name != self.label_holder)
+
+    def helper(self, role: str) -> str:
+        """The name of the arbiter or the aggregator."""
+        return next(name for name, party in self.parties.items() if party.role == role)
 
     def party(self, name: str) -> Party:
         """The party that this site acts as, once its own column keys are known to make sense."""
@@ -286,13 +326,21 @@ class Job(_Table):
         return party
 
     def _column_fault(self, party: Party) -> tuple[str, str] | None:
-        if party.role is None and not party.id:
+        settings = self.settings
+        if party.role is not None:
+            for key in sorted(party.model_fields_set - {"role", "address", "certificate"}):
+                return f".{key} is for a party with data, not the {party.role}", "remove it"
+        elif not (party.id or settings.horizontal):
             return " has no id", 'set id = "COLUMN", the column that the parties match rows by'
         for key in ("positive", "weight", "offset"):
             if party.label is None and getattr(party, key) is not None:
                 return f".{key} is for the label holder only", "remove it"
-        if party.positive is not None and self.settings.model != "logistic":
-            return ".positive is for logistic models only", "remove it, or change job.model"
+        for key in ("weight", "offset"):
+            if getattr(party, key) is not None and key not in settings.support.row_keys:
+                by = f"protocol {_show(settings.protocol)}"
+                return f".{key} is not supported by {by}", "remove it, or choose another protocol"
+        if party.positive is not None and settings.model in ("linear", "poisson"):
+            return ".positive is for two-valued labels only", "remove it, or change job.model"
         roles: dict[str, str] = {}
         for column, key in party.roles():
             if roles.setdefault(column, key) != key:
@@ -301,6 +349,8 @@ class Job(_Table):
             if column in roles:
                 return f" has {_show(column)} in both {roles[column]} and exclude", "keep one"
         for column in party.categorical:
+            if column == party.label and settings.model == "network":
+                continue  # its numbers are classes
             default = "features" if party.features is None else None
             if roles.get(column, default) != "features":
                 return (
@@ -311,7 +361,9 @@ class Job(_Table):
 
     def terms(self) -> dict[str, JsonValue]:
         """Exactly what the parties must agree on, under flat keys, with defaults resolved."""
-        terms: dict[str, JsonValue] = {f"job.{key}": value for key, value in self.settings}
+        options = self.settings.options(self.settings.support.options).model_dump(mode="json")
+        keys = dict(self.settings) | options
+        terms: dict[str, JsonValue] = {f"job.{key}": value for key, value in keys.items()}
         terms |= {f"privacy.{key}": value for key, value in self.privacy}
         terms["parties"] = [*sorted(self.parties)]
         for name, party in sorted(self.parties.items()):

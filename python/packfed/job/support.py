@@ -1,7 +1,24 @@
-"""What this release can run. A new protocol is one entry of `PROTOCOLS`."""
+"""What a protocol tells the job file about itself."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from packfed.job.schema import Settings
+
+STRICT = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Options(BaseModel):
+    """The `[job]` keys that are one protocol's own. Every other protocol refuses them."""
+
+    model_config = STRICT
+
+    def check(self, settings: "Settings") -> None:
+        """Raise an `InputError` if these keys do not go with the job's others."""
 
 
 @dataclass(frozen=True)
@@ -13,21 +30,13 @@ class Support:
     packings: Mapping[str, tuple[str, ...]]  # by scheme; the first scheme is the default
     data_parties: tuple[int, int] = (2, 2)  # fewest and most
     helpers: tuple[str, ...] = ()  # one party of each of these roles
+    options: type[Options] = Options
+    l2: float = 1.0  # the default
+    holdout: bool = True
     standard_errors: tuple[bool | str, ...] = (False,)
     intercept: tuple[bool, ...] = (True,)
-    # With more than two parties that have data:
-    models_among_many: tuple[str, ...] = ()
-    standard_errors_among_many: tuple[bool | str, ...] = (False,)
-
-
-# A job that names no protocol gets the first that fits its partition and model.
-PROTOCOLS = {
-    "direct": Support(
-        "vertical",
-        ("linear", "logistic", "poisson"),
-        {"rlwe": ("auto", "safe"), "paillier": ("auto", "genibatch", "paillier")},
-        standard_errors=(False, True, "robust"),
-        data_parties=(2, 8),
-        models_among_many=("linear", "logistic"),
-    ),
-}
+    row_keys: tuple[str, ...] = ("weight", "offset")  # those that a party with a label may set
+    resources: tuple[str, ...] = ()  # those of `runs.requests.Resources` that it can use
+    # With more than two parties that have data, if that narrows the choice:
+    models_among_many: tuple[str, ...] | None = None
+    standard_errors_among_many: tuple[bool | str, ...] | None = None

@@ -18,6 +18,10 @@ class Role(StrEnum):
     LABEL_HOLDER = "label holder"
     PARTNER = "partner"
     FIRST_PARTNER = "first partner"  # of several, the one with the lowest name
+    OWNER = "owner"  # a party with data in a horizontal job
+    FIRST_OWNER = "first owner"  # the one with the lowest name
+    ARBITER = "arbiter"
+    AGGREGATOR = "aggregator"
 
 
 class Stage(StrEnum):
@@ -49,6 +53,20 @@ class Declaration:
 
     def learnt_by(self, role: Role) -> list[Disclosure]:
         return [disclosure for disclosure in self.disclosures if role in disclosure.to]
+
+    def of_stages(self, settings: Settings, predicting: bool) -> "Declaration":
+        """Without the stages that training, or predicting, does not run with these settings."""
+        runs = {
+            Stage.MATCHING: True,
+            Stage.TRAINING: not predicting,
+            Stage.STANDARD_ERRORS: not predicting and bool(settings.standard_errors),
+            Stage.SCORING: predicting or settings.holdout > 0,
+        }
+        return replace(self, disclosures=tuple(d for d in self.disclosures if runs[d.stage]))
+
+    def without(self, *unused: Disclosure) -> "Declaration":
+        names = {each.name for each in unused}
+        return replace(self, disclosures=tuple(d for d in self.disclosures if d.name not in names))
 
     def in_its_words(self, audit: Audit) -> Audit:
         """For steps that several declarations share. What this one lacks is a `KeyError`."""
@@ -162,100 +180,3 @@ SCORES = Disclosure(
     _HOLDER,
     "the partner's part of the linear score, for each shared row that is held out or scored",
 )
-
-_MATCHING = (ID_COUNT, SHARED_IDS)
-_TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)
-_COUNTS = (RATES, FACTORS)
-DECLARATIONS = {
-    "direct": Declaration(
-        (*_MATCHING, *_TRAINING, *_COUNTS, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
-        must_not_collude=(),  # two parties and no helper: there is no third to conspire against
-        caveats=(
-            "The parties are trusted to follow the protocol. One that departs from it, or makes up "
-            "its ids, columns or weights, can learn single rows.",
-            "The privacy limits hold for one run. Repeated runs add up, and two runs that differ "
-            "in a few rows, through new data or another holdout, give those rows away.",
-            "The limits count rows and sums, and prove nothing. The sums are exact, with no noise "
-            "added: if all rows of a level have the same label, the partner can tell.",
-            "An extreme outlier, or a row of extreme weight, is visible in any sum that it enters.",
-            "The partner cannot see the weights, so its own indicators keep min_cell over all "
-            "rows, those of weight 0 included.",
-            "Two indicators that seldom coincide, or seldom differ, set those few rows apart: an "
-            "entry of the Hessian, or the difference of two sums, rests on them alone.",
-            "Scoring, a holdout included, is outside the limits, and scores are exact. A partner "
-            "with one column gives it away, up to scale and shift, for each row that is scored; "
-            "one with only a few categories shows which rows share them.",
-            "Each party also sees how long the other takes, and the kind of any error that stops "
-            "it, but no cell or id.",
-        ),
-    )
-}
-
-
-def _of_each(disclosure: Disclosure) -> Disclosure:
-    what = disclosure.what.replace("the other party", "each other party")
-    return replace(disclosure, what=what.replace("the partner", "each partner"))
-
-
-# With three or more parties that have data.
-AMONG_MANY = {
-    "direct": Declaration(
-        (
-            replace(
-                ID_COUNT,
-                what="the label holder, how many ids each partner has; a partner, how many the "
-                "label holder has",
-            ),
-            replace(
-                SHARED_IDS,
-                what="the label holder, which of its own ids each partner has; a partner, which of "
-                "its own the label holder has. That includes ids that a third party lacks",
-            ),
-            COMMON_IDS,
-            *map(_of_each, (SHAPE, UNITS, BOUNDS, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)),
-            replace(
-                SCORES,
-                what="the sum of the partners' parts of the linear score, for each row that all "
-                "share and that is held out or scored",
-            ),
-        ),
-        must_not_collude=((Role.LABEL_HOLDER, Role.FIRST_PARTNER),),
-        caveats=(
-            "Together, the label holder and the first partner by name could read each row's "
-            "residual and every other partner's score in every pass.",
-            "The privacy limits hold for each party alone. Parties that pool what they learn have "
-            "more sums than the limits allow for.",
-            "A partner's score hides in the sum only as far as the others' vary. The label holder "
-            "and all partners but one can together work out that one's.",
-        ),
-    )
-}
-
-_SCHEME_CAVEATS = {
-    "paillier": (
-        "Paillier's 2048-bit keys have 112-bit strength, and a quantum computer would break them. "
-        "The default scheme, rlwe, has 128-bit strength and no known quantum break.",
-        "Paillier is slow: expect minutes for hundreds of rows, and hours for a large table. "
-        "Use rlwe unless a rule requires Paillier.",
-    )
-}
-
-
-def declared(settings: Settings, parties: int = 2, *, predicting: bool = False) -> Declaration:
-    """What training, or predicting, with these settings may disclose."""
-    unused = [each.name for each in ((BOUNDS, CLAMPED) if settings.model == "poisson" else _COUNTS)]
-    runs = {
-        Stage.MATCHING: True,
-        Stage.TRAINING: not predicting,
-        Stage.STANDARD_ERRORS: not predicting and bool(settings.standard_errors),
-        Stage.SCORING: predicting or settings.holdout > 0,
-    }
-    whole = DECLARATIONS[settings.protocol]
-    if parties > 2:
-        many = AMONG_MANY[settings.protocol]
-        whole = replace(many, caveats=many.caveats + whole.caveats)
-    disclosures = tuple(
-        each for each in whole.disclosures if runs[each.stage] and each.name not in unused
-    )
-    of_scheme = () if predicting else _SCHEME_CAVEATS.get(settings.scheme, ())
-    return Declaration(disclosures, whole.must_not_collude, whole.caveats + of_scheme)

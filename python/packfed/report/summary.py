@@ -3,23 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from packfed.report.wording import aligned, duration, measures_in, number, size
+from packfed.report.wording import aligned, duration, measures_in, number, passes, size
 
 
 def summarise(runs: Sequence[dict[str, Any]]) -> list[str]:
     """From run.json of each party that ran here."""
     run = next((run for run in runs if "metrics" in run), runs[0])
     sent = sum(sum(each["bytes_sent"].values()) for each in runs)
-    outcome = "converged" if run["converged"] else "did not converge"
-    lines = [
-        f"{outcome} in {run['passes']} passes over {run['rows']:,} rows, in "
-        f"{duration(run['seconds']['train'])}; {' and '.join(each['party'] for each in runs)} "
-        f"sent {size(sent)}"
+    senders = " and ".join(each["party"] for each in runs) if len(runs) <= 8 else "the parties"
+    cost = f"in {duration(run['seconds']['train'])}; {senders} sent {size(sent)}"
+    if "rows" not in run:
+        return [f"finished {cost}"]
+    outcome = {True: "converged in", False: "did not converge in", None: "finished"}[
+        run["converged"]
     ]
+    lines = [f"{outcome} {passes(run)} over {run['rows']:,} rows, {cost}"]
     metrics = run.get("metrics", {})
     if "alone" in metrics:
         models = {f"{run['party']} alone": metrics["alone"], "joint": metrics}
         lines += comparison(run["ids"]["held_out"], models)
+    elif measures_in(metrics):
+        lines += comparison(run["held_out"], {"joint": metrics})
     return lines
 
 

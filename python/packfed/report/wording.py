@@ -1,6 +1,6 @@
 """Figures and tables as text, the same in the terminal and on the page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -11,6 +11,7 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
+    Measure("accuracy", "accuracy", True),
     Measure("auc", "AUC", True),
     Measure("ks", "KS", True),
     Measure("log_loss", "log loss", False),
@@ -25,11 +26,35 @@ def measures_in(metrics: dict[str, Any]) -> list[Measure]:
     return [measure for measure in MEASURES if metrics.get(measure.key) is not None]
 
 
+def learners(names: Sequence[str], terms: Mapping[str, Any]) -> str:
+    """Some of a job's parties, in a few words that take a singular verb."""
+    everyone = terms["parties"]
+    with_data = {name for name in everyone if terms[f"parties.{name}.role"] == "data"}
+    partners = {name for name in with_data if not terms[f"parties.{name}.label"]}
+    if len(names) == 1:
+        return names[0]
+    if set(names) == set(everyone):
+        return "each party"
+    if set(names) == partners:
+        return "each partner"
+    if not partners and with_data <= set(names):
+        return ", and ".join(["each owner", *(name for name in names if name not in with_data)])
+    return "each of " + " and ".join(names)
+
+
 def number(value: float | None) -> str:
     """Four significant digits, and all of a large number's whole ones."""
     if value is None:
         return "n/a"
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
+
+
+def passes(run: Mapping[str, Any]) -> str:
+    """A run's passes over the rows, by the name that they have for its model."""
+    one, many = {"boost": ("tree", "trees"), "network": ("epoch", "epochs")}.get(
+        run["job"]["job.model"], ("pass", "passes")
+    )
+    return f"{run['passes']:,} {one if run['passes'] == 1 else many}"
 
 
 def size(count: float) -> str:

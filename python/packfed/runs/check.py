@@ -1,20 +1,19 @@
 """What can be known of a run before it starts. No id is matched, and no file is written."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from packfed.errors import InputError, JointError
-from packfed.job import Job
+from packfed.job import Job, Privacy
 from packfed.net import Link, Record
 from packfed.protocols.direct.guards import count_events
 from packfed.runs.events import Stage, Watcher
 from packfed.runs.journal import Journal
-from packfed.runs.method import Need, method_for
-from packfed.runs.record import who_learns_what
+from packfed.runs.method import Estimate, Need, method_for
 from packfed.tables import ColumnReading, Source, fit_encoding, holdout, read_training
 from packfed.tables.limits import COLUMNS
 
@@ -55,16 +54,16 @@ class Findings:
         binary = self.job.settings.model == "logistic"
         return "of the rarer class" if binary else "with a label other than the commonest"
 
-    @property
-    def declaration(self) -> dict[str, Any]:
-        return who_learns_what(self.job, Counter())
-
-    def need(self, others: Mapping[str, int]) -> Need:
+    def need(self, others: Mapping[str, int]) -> Need | None:
         return method_for(self.job).need(self.job, {**others, self.party: self.width})
 
-    def meets(self, need: Need) -> bool:
-        return self.training_rows >= need.rows and (
-            self.events is None or self.events >= need.events
+    def estimate(self, others: Mapping[str, int]) -> Estimate | None:
+        widths = {**others, self.party: self.width}
+        return method_for(self.job).estimate(self.job, self.party, self.training_rows, widths)
+
+    def meets(self, need: Need | None) -> bool:
+        return need is None or (
+            self.training_rows >= need.rows and (self.events is None or self.events >= need.events)
         )
 
     def widths_that_fit(self) -> list[int]:
@@ -78,7 +77,11 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     table = read_training(data, job, party)
     keys = table.ids.keys
     rows = keys.is_not_null().to_numpy() & ~holdout(keys, job.settings.holdout)
-    fitted = fit_encoding(table, rows, job)
+    if job.settings.horizontal:  # Levels and limits are judged over all owners' rows, in training.
+        rows = np.ones(table.height, np.bool_)
+        fitted = fit_encoding(table, rows, job.model_copy(update={"privacy": Privacy(min_cell=0)}))
+    else:
+        fitted = fit_encoding(table, rows, job)
     journal.tell(table.notes + fitted.notes, table.warnings + fitted.warnings)
     if table.weights is not None:
         rows = rows & (table.weights > 0)
@@ -90,13 +93,18 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
 
 def exchange_widths(link: Link, findings: Findings) -> dict[str, int]:
     """Each other party's number of encoded columns, which training would disclose too."""
-    for peer in link.peers:
+    if findings.job.settings.horizontal:
+        return findings.alike(findings.width)
+    peers = [link.peer(name) for name in findings.others]
+    for peer in peers:
         peer.send_record("width", _Width(columns=findings.width))
-    return {peer.name: peer.receive_record("width", _Width).columns for peer in link.peers}
+    return {peer.name: peer.receive_record("width", _Width).columns for peer in peers}
 
 
 def refuse_shortfall(findings: Findings, others: Mapping[str, int] | None) -> None:
     """Raise if training would be refused, or would be pointless."""
+    if findings.job.settings.horizontal:
+        return  # One owner's table cannot tell.
     hint = "bring more rows, hold fewer out, use fewer columns, or agree on lower [privacy] limits"
     if not findings.width and findings.party != findings.job.label_holder:
         raise InputError(
@@ -111,7 +119,7 @@ def refuse_shortfall(findings: Findings, others: Mapping[str, int] | None) -> No
                 f"however many columns {findings.other} has",
                 hint,
             )
-    elif not findings.meets(need := findings.need(others)):
+    elif (need := findings.need(others)) and not findings.meets(need):
         events = f", {need.events:,} of them {findings.event}" if need.events else ""
         raise JointError(
             f"the [privacy] limits need {need.rows:,} training rows{events}, "

@@ -1,11 +1,11 @@
 """From a job's parties to a link between them, and word to them if this party cannot begin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from packfed.errors import InputError, PackfedError
-from packfed.net import Endpoint, Link, connect
+from packfed.net import Endpoint, Link, connect, listed
 from packfed.net.identity import load_certificate, load_identity
 from packfed.runs.events import Caution, Failure, Note, Stage, Watcher
 from packfed.runs.requests import Site
@@ -18,12 +18,16 @@ _EXPIRY_NOTICE = timedelta(days=30)
 class Meeting:
     """Checks the certificates and the key at once: a large table takes a while to read."""
 
-    def __init__(self, site: Site, command: str, watch: Watcher) -> None:
+    def __init__(self, site: Site, command: str, watch: Watcher, names: Sequence[str]) -> None:
+        """`names` are the parties that this one is linked to, and its own."""
         self._site, self._command, self._watch = site, command, watch
-        self._others = " and ".join(name for name in site.job.parties if name != site.party)
+        job = site.job
+        others = [name for name in names if name != site.party]
+        self._others = listed(others)
         self._endpoints: dict[str, Endpoint] = {}
         self.certificates = {}
-        for name, party in site.job.parties.items():
+        for name in names:
+            party = job.parties[name]
             if party.certificate is None:
                 raise InputError(
                     f"parties.{name} has no certificate",
@@ -33,6 +37,8 @@ class Meeting:
             self.certificates[name] = found = load_certificate(name, party.certificate)
             if found.expires - datetime.now(UTC) < _EXPIRY_NOTICE:
                 watch(Caution(f"{name}'s certificate expires on {found.expires:%Y-%m-%d}"))
+        assert site.key is not None
+        self._key = site.key
         load_identity(site.party, site.key, self.certificates[site.party])
 
     @contextmanager
@@ -61,14 +67,21 @@ class Meeting:
             if not site.rehearsal:
                 watch(Note(f"listening on port {port}"))
 
+        def telling(error: BaseException, whom: str) -> None:
+            if isinstance(error, PackfedError):
+                watch(Failure(error))
+            watch(Stage(f"telling {whom}", "Ctrl-C skips this"))
+
         return connect(
             site.party,
             self._endpoints,
-            site.key,
+            self._key,
             terms,
             wait,
             site.listen,
             use_proxy=not site.rehearsal,
             on_listening=listening,
             failure=failure,
+            hub=site.job.helper("aggregator") if site.job.settings.horizontal else None,
+            on_telling=telling,
         )

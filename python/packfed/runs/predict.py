@@ -1,6 +1,7 @@
 """One party's scoring run, whatever the protocol."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,7 @@ from packfed.runs.audit import AuditLog, now
 from packfed.runs.events import Watcher
 from packfed.runs.folder import RunFolder
 from packfed.runs.journal import Journal
-from packfed.runs.meeting import Meeting
-from packfed.runs.method import Session, method_for
+from packfed.runs.method import Session, meeting_for, method_for
 from packfed.runs.record import about, as_declared, who_learns_what
 from packfed.runs.requests import Scoring
 from packfed.runs.saved import ModelPart
@@ -39,8 +39,8 @@ def predict(request: Scoring, watch: Watcher) -> pl.DataFrame | None:
     job, party = request.site.job, request.site.party
     method, started = method_for(job), now()
     journal = Journal(watch, ["read", "match", "score"])
-    meeting = Meeting(request.site, "predict", watch)
-    with meeting.preparing():
+    meeting = None if job.settings.horizontal else meeting_for(request.site, "predict", watch)
+    with meeting.preparing() if meeting else nullcontext():
         path = RunFolder(request.model, party).model
         saved = files.read(path, "give as --model the folder that `train` had as --out")
         _refuse_another_job(decode(ModelPart, saved, path), job, party, path)
@@ -54,13 +54,18 @@ def predict(request: Scoring, watch: Watcher) -> pl.DataFrame | None:
             with files.writing(outputs.audit):
                 outputs.audit.touch()
 
-    with meeting.link() as link:
-        _refuse_mixed_parts(link, model.run_id)
-        audit = AuditLog(outputs.audit if outputs else None, model.run_id, party)
-        session = Session(
-            job, party, table, link, as_declared(job, audit, predicting=True), journal
-        )
-        scores, counts = method.predict(session, model)
+    audit = AuditLog(outputs.audit if outputs else None, model.run_id, party)
+    scores: pl.DataFrame | None
+    with meeting.link() if meeting else nullcontext() as link:
+        if link is None:
+            with journal.step("score", "scoring"):
+                scores = method.predict_locally(table, model, request.resources)
+            counts = {"rows": table.height}
+        else:
+            _refuse_mixed_parts(link, model.run_id)
+            logged = as_declared(job, audit, predicting=True)
+            session = Session(job, party, link, logged, journal, request.resources, table)
+            scores, counts = method.predict(session, model)
         if outputs and outputs.scores and scores is not None:
             with files.replacing(outputs.scores) as file:
                 write_scores(scores, file)
@@ -76,7 +81,11 @@ def _refuse_another_job(model: ModelPart, job: Job, party: str, path: Path) -> N
         ("party", model.party, party),
         ("model", model.model, job.settings.model),
         ("parties", " and ".join(model.parties), " and ".join(job.data_parties)),
-        ("label holder", model.label_holder, job.label_holder),
+        (
+            "label holder",
+            model.label_holder,
+            party if job.settings.horizontal else job.label_holder,
+        ),
     ]:
         if saved != given:
             raise InputError(
@@ -94,11 +103,11 @@ def _outputs(request: Scoring) -> _Outputs | None:
         raise _cannot_use(f"--out {out} is a folder", "name a file, such as scores.csv")
     own_input = isinstance(request.data, str | os.PathLike) and Path(request.data).resolve()
     in_model = out.resolve().parent == (request.model / site.party).resolve()
-    if out.resolve() in (own_input, site.key.resolve()) or in_model:
+    if out.resolve() in (own_input, site.key and site.key.resolve()) or in_model:
         place = "in the model's folder" if in_model else "one of the inputs"
         raise _cannot_use(f"--out {out} is {place}", "choose another --out")
     outputs = _Outputs(
-        out if site.party == site.job.label_holder else None,
+        out if site.job.parties[site.party].label else None,
         out.with_name(f"{out.name}.run.json"),
         out.with_name(f"{out.name}.audit.jsonl"),
     )

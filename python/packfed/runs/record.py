@@ -5,7 +5,8 @@ from typing import Any
 
 from packfed._core import __version__
 from packfed.job import Job
-from packfed.protocols.disclosure import Audit, Role, declared
+from packfed.protocols.declarations import declared
+from packfed.protocols.disclosure import Audit, Role
 from packfed.runs.audit import AuditLog, now
 from packfed.runs.requests import Site
 
@@ -30,8 +31,15 @@ def as_declared(job: Job, log: AuditLog, *, predicting: bool = False) -> Audit:
 def who_learns_what(job: Job, logged: Counter[str], *, predicting: bool = False) -> dict[str, Any]:
     """The protocol's declaration with parties for roles, and the lines that each entry logged."""
     declaration = declared(job.settings, len(job.data_parties), predicting=predicting)
-    parties = {Role.LABEL_HOLDER: [job.label_holder], Role.PARTNER: list(job.partners)}
-    parties[Role.FIRST_PARTNER] = [job.partners[0]]
+    parties = {
+        Role.LABEL_HOLDER: [job.label_holder],
+        Role.PARTNER: list(job.partners),
+        Role.FIRST_PARTNER: list(job.partners[:1]),
+        Role.OWNER: list(job.data_parties),
+        Role.FIRST_OWNER: list(job.data_parties[:1]),
+    }
+    parties |= {Role(party.role): [name] for name, party in job.parties.items() if party.role}
+    conspirators = parties | {Role.OWNER: ["any owner"]}
     return {
         "disclosures": [
             {
@@ -44,7 +52,7 @@ def who_learns_what(job: Job, logged: Counter[str], *, predicting: bool = False)
             for disclosure in declaration.disclosures
         ],
         "must_not_collude": [
-            [party for role in group for party in parties[role]]
+            [party for role in group for party in conspirators[role]]
             for group in declaration.must_not_collude
         ],
         "caveats": list(declaration.caveats),

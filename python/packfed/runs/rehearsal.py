@@ -8,13 +8,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from packfed import files
-from packfed.job import Job
+from packfed.job import Job, Party
 from packfed.runs.requests import Site
 
 
 @contextmanager
 def local_sites(job: Job, wait: float) -> Iterator[dict[str, Site]]:
     from packfed.net import keygen
+
+    def listens(party: Party) -> bool:
+        return party.role == "aggregator" or not job.settings.horizontal
 
     with ExitStack() as stack:
         with files.writing(Path("a temporary folder")):
@@ -23,7 +26,7 @@ def local_sites(job: Job, wait: float) -> Iterator[dict[str, Site]]:
         parties = {
             name: party.model_copy(
                 update={
-                    "address": stack.enter_context(_free_address()),
+                    "address": stack.enter_context(_free_address()) if listens(party) else None,
                     "certificate": identities[name].certificate.path,
                 }
             )

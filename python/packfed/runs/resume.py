@@ -9,12 +9,16 @@ hash of its data never leaves it.
 import hashlib
 import secrets
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from packfed.errors import InputError, JointError
 from packfed.net import Link, Record
 from packfed.runs.folder import Checkpoint, Origin, RunFolder
 from packfed.runs.stored import RunId
+
+_STANDINGS_BYTES = 1 << 20
 
 
 class _Standing(Record):
@@ -23,6 +27,10 @@ class _Standing(Record):
     started: RunId | None  # the run that the party has a checkpoint of
     finished: RunId | None  # the run whose results it has
     keeps: bool  # whether starting afresh would lose passes, or replace results
+
+
+class _Standings(Record):
+    parties: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,63}$")], _Standing]
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,8 @@ def look_back(folder: RunFolder, job_hash: str, data_hash: str, *, force: bool) 
     )
 
 
-def agree(link: Link, past: Past) -> Start:
+def agree(link: Link, past: Past, hub: str | None = None) -> Start:
+    """With a `hub`, the others need no link among themselves."""
     own = _Standing(
         nonce=secrets.token_hex(16),
         resume=past.resume,
@@ -64,11 +73,7 @@ def agree(link: Link, past: Past) -> Start:
         finished=past.finished.run_id if past.finished else None,
         keeps=bool(past.finished or (past.checkpoint and past.checkpoint.state)),
     )
-    for peer in link.peers:
-        peer.send_record("standing", own)
-    theirs = {peer.name: peer.receive_record("standing", _Standing) for peer in link.peers}
-    parties = dict(sorted({link.me: own, **theirs}.items()))
-
+    parties = dict(sorted((_hear_all(link, own, hub) | {link.me: own}).items()))
     standings = parties.values()
     if own.finished and {
         run for s in standings for run in (s.finished, s.started or s.finished)
@@ -79,6 +84,20 @@ def agree(link: Link, past: Past) -> Start:
     _refuse_to_lose_work(parties)
     nonces = "".join(standing.nonce for standing in standings)
     return Start(hashlib.sha256(nonces.encode()).hexdigest()[:32])
+
+
+def _hear_all(link: Link, own: _Standing, hub: str | None) -> dict[str, _Standing]:
+    if hub is not None and hub != link.me:
+        link.peer(hub).send_record("standing", own)
+        return link.peer(hub).receive_record("standings", _Standings, _STANDINGS_BYTES).parties
+    if hub is None:
+        for peer in link.peers:
+            peer.send_record("standing", own)
+    theirs = {peer.name: peer.receive_record("standing", _Standing) for peer in link.peers}
+    if hub is not None:
+        for peer in link.peers:
+            peer.send_record("standings", _Standings(parties=theirs | {hub: own}))
+    return theirs
 
 
 def _refuse_to_lose_work(parties: dict[str, _Standing]) -> None:

@@ -12,6 +12,7 @@ from packfed.runs.stored import RunId, Stored
 from packfed.tables import Encoding, Table
 from packfed.tables.encoding import Rows
 
+LINKS = {"linear": "identity", "logistic": "logit", "poisson": "log"}
 _LARGEST_LOG = 300.0  # a mean's square is then finite too
 
 
@@ -60,20 +61,37 @@ class LinearScore(Stored):
         return total
 
 
-class Regression(LinearScore, ModelPart):
+class WholeRegression(LinearScore, ModelPart):
+    """An owner's model in a horizontal job."""
+
     link: Literal["identity", "logit", "log"]
-
-    score_unit: Annotated[float, Field(gt=0)] | None = None  # with more than two parties
-
-    # The label holder's only.
-    positive: str | None = None
-    joint_share: Annotated[float, Field(ge=0, le=1)] | None = None  # of its rows, in training
-    alone: LinearScore | None = None
+    positive: str | None = None  # where the party has the label
 
     # On request; None for a coefficient that the data does not determine.
     standard_errors: dict[str, float | None] | None = None
     p_values: dict[str, float | None] | None = None
     intervals: dict[str, tuple[float, float] | None] | None = None  # 95%
+
+    def mean(self, scores: Vector) -> Vector:
+        if self.link != "log":
+            return expit(scores) if self.link == "logit" else scores
+        if scores.max(initial=0) > _LARGEST_LOG:
+            raise InputError(
+                f"a row's predicted count overflows: its score is {scores.max():.3g}",
+                "look for an absurdly large number in the tables; an offset is log(exposure)",
+                public_cause="a score overflows",
+            )
+        return np.exp(scores)
+
+
+class Regression(WholeRegression):
+    """A party's part of a vertical job's model."""
+
+    score_unit: Annotated[float, Field(gt=0)] | None = None  # with more than two parties
+
+    # The label holder's only.
+    joint_share: Annotated[float, Field(ge=0, le=1)] | None = None  # of its rows, in training
+    alone: LinearScore | None = None
 
     @model_validator(mode="after")
     def _whole_for_its_role(self) -> Self:
@@ -92,14 +110,3 @@ class Regression(LinearScore, ModelPart):
     @property
     def encodings(self) -> list[Encoding]:
         return [self.encoding] if self.alone is None else [self.encoding, self.alone.encoding]
-
-    def mean(self, scores: Vector) -> Vector:
-        if self.link != "log":
-            return expit(scores) if self.link == "logit" else scores
-        if scores.max(initial=0) > _LARGEST_LOG:
-            raise InputError(
-                f"a row's predicted count overflows: its score is {scores.max():.3g}",
-                "look for an absurdly large number in the tables; an offset is log(exposure)",
-                public_cause="a score overflows",
-            )
-        return np.exp(scores)

@@ -12,12 +12,10 @@ from packfed.runs.audit import AuditLog, now
 from packfed.runs.events import Caution, Note, Watcher
 from packfed.runs.folder import Origin, RunFolder
 from packfed.runs.journal import Journal
-from packfed.runs.meeting import Meeting
-from packfed.runs.method import Checkpoints, Session, method_for
+from packfed.runs.method import Checkpoints, Presence, Session, meeting_for, method_for
 from packfed.runs.record import about, as_declared, who_learns_what
 from packfed.runs.requests import PartyResult, Training
 from packfed.runs.saved import ModelPart
-from packfed.tables import read_training
 
 Render = Callable[[dict[str, Any], dict[str, Any]], str]  # the report, from the model and the run
 
@@ -25,16 +23,19 @@ Render = Callable[[dict[str, Any], dict[str, Any]], str]  # the report, from the
 def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
     job, party = request.site.job, request.site.party
     folder, started = RunFolder(request.out, party), now()
-    journal = Journal(watch, ["read", "match", "train", "alone"])
-    meeting = Meeting(request.site, "train", watch)
+    method, journal = method_for(job), Journal(watch, ["read", "match", "train", "alone"])
+    meeting = meeting_for(request.site, "train", watch)
     with ExitStack() as stack:
         with meeting.preparing():
             if not (request.resume or request.force):
                 folder.refuse_finished()
-            with journal.step("read", "reading the table"):
-                table = read_training(request.data, job, party)
-                hashes = {"job_hash": job.digest(), "data_hash": table.digest()}
-            journal.tell(table.notes, table.warnings)
+            job.party(party)
+            table, hashes = None, {"job_hash": job.digest(), "data_hash": ""}
+            if request.data is not None:
+                with journal.step("read", "reading the table"):
+                    table = method.read_training(request.data, job, party, request.resources)
+                    hashes["data_hash"] = table.digest()
+                journal.tell(table.notes, table.warnings)
             stack.enter_context(folder.claimed())
             past = resuming.Past()
             if request.resume:
@@ -45,7 +46,7 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                 )
 
         with meeting.link() as link:
-            start = resuming.agree(link, past)
+            start = method.agree(job, link, past)
             if start.finished:
                 watch(Note("that run had already finished"))
             else:
@@ -55,17 +56,21 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                 if request.resume and start.state is None:
                     watch(Note("no pass was saved, so training starts from the first"))
                 audit = AuditLog(folder.audit, start.run_id, party)
-                model, found = method_for(job).train(
-                    Session(job, party, table, link, as_declared(job, audit), journal),
-                    _header(request, start.run_id),
-                    Checkpoints(start.state, save, folder.checkpoint),
-                )
+                shared = (job, party, link, as_declared(job, audit), journal, request.resources)
+                checkpoints = Checkpoints(start.state, save, folder.checkpoint)
+                if table is None:
+                    model, found = {}, method.serve(Presence(*shared), checkpoints)
+                else:
+                    header = _header(request, start.run_id)
+                    part, found = method.train(Session(*shared, table), header, checkpoints)
+                    model = part.document()
                 run = origin.model_dump() | about(request.site, started) | found | journal.record()
                 run |= {"resumed": start.state is not None} | who_learns_what(job, audit.logged)
-                _save(folder, model.document(), run, render)
+                _save(folder, model, run, render)
         # Leaving the link has shown that every party saved its results.
         folder.drop_checkpoint()
-    return PartyResult(json.loads(files.read(folder.model)), json.loads(files.read(folder.run)))
+    model = {} if table is None else json.loads(files.read(folder.model))
+    return PartyResult(model, json.loads(files.read(folder.run)))
 
 
 def _header(request: Training, run_id: str) -> ModelPart:
@@ -74,7 +79,7 @@ def _header(request: Training, run_id: str) -> ModelPart:
         format=1,
         run_id=run_id,
         party=request.site.party,
-        label_holder=job.label_holder,
+        label_holder=request.site.party if job.settings.horizontal else job.label_holder,
         parties=job.data_parties,
         model=job.settings.model,
     )
@@ -83,5 +88,6 @@ def _header(request: Training, run_id: str) -> ModelPart:
 def _save(folder: RunFolder, model: dict[str, Any], run: dict[str, Any], render: Render) -> None:
     """run.json goes last, and marks the run as finished."""
     files.write_atomically(folder.report, render(model, run))
-    files.write_json(folder.model, model)
+    if model:
+        files.write_json(folder.model, model)
     files.write_json(folder.run, run)

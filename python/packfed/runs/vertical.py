@@ -70,12 +70,22 @@ def split_for_training(session: Session) -> Split:
     session.journal.tell([text])
     if split.few_matched:
         session.journal.tell(warnings=["few ids matched", *table.ids.hints()])
+    _wait_for_all(session)
     # Any fewer, and every column would be left out before the limits could count it.
     if len(split.training) < max(job.privacy.min_rows_per_column, job.privacy.min_cell + 1):
         raise too_few(session, split, "the [privacy] limits")
     if job.settings.holdout and not counts["held_out"]:
         session.journal.tell(warnings=["no shared id is in the holdout, so there are no metrics"])
     return split
+
+
+def _wait_for_all(session: Session) -> None:
+    """A refusal ends the link at once, so each party first gets to say how its own ids fared."""
+    peers = [session.link.peer(name) for name in session.job.data_parties if name != session.party]
+    for peer in peers:
+        peer.send("matched", b"")
+    for peer in peers:
+        peer.receive("matched", 0)
 
 
 def too_few(session: Session, split: Split, purpose: str) -> JointError:

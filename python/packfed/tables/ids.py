@@ -35,6 +35,8 @@ class Ids:
 
 
 def read_ids(sheet: Sheet, names: list[str], *, unique: bool) -> Ids:
+    if not names:  # A horizontal job needs none, and the rows' positions stand in.
+        return Ids(pl.int_range(sheet.cells.height, eager=True).cast(pl.String), pl.DataFrame())
     given = pl.DataFrame([sheet.column(name) for name in names])
     parts = pl.DataFrame([_part(sheet, column).alias(str(i)) for i, column in enumerate(given)])
     keys = parts.select(key=pl.concat_str(pl.all(), separator=_BETWEEN_PARTS)).to_series()

@@ -21,9 +21,12 @@ def scores_frame(
 ) -> pl.DataFrame:
     """The id columns as given, `prediction`, and `status`: joint or alone."""
     taken = {"prediction", "status"}.intersection(ids.given.columns)
-    return ids.given.rename({name: f"{name} (id)" for name in taken}).with_columns(
-        prediction=pl.Series(prediction, dtype=pl.Float64),
-        status=pl.Series(["alone", "joint"]).gather(joint.astype(np.uint32)),
+    return pl.DataFrame(
+        [
+            *ids.given.rename({name: f"{name} (id)" for name in taken}),
+            pl.Series("prediction", prediction, dtype=pl.Float64),
+            pl.Series("status", ["alone", "joint"]).gather(joint.astype(np.uint32)),
+        ]
     )
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from packfed.errors import InputError
-from packfed.job import Job
+from packfed.job import Job, Party
 from packfed.tables.encoding import Category, CsvStyle, Encoding
 from packfed.tables.ids import Ids, read_ids
 from packfed.tables.labels import NO_LABEL, read_classes
@@ -19,7 +19,7 @@ from packfed.tables.numbers import candidate, settle
 from packfed.tables.sheet import Sheet, Wanted, counted, quote, quote_some, unreadable
 from packfed.tables.sources import Source, read_sheet
 from packfed.tables.suspects import column_warnings
-from packfed.tables.text import as_levels, trimmed
+from packfed.tables.text import MISSING, as_levels, level_values, trimmed
 
 Vector = NDArray[np.float64]
 
@@ -34,6 +34,7 @@ class Table:
     features: dict[str, pl.Series]  # Float64 with nulls for numbers, String levels for categories
     labels: Vector | None = None  # 0 and 1 for a logistic model
     positive: str | None = None  # the label's value that is 1
+    classes: tuple[str, ...] | None = None  # of a network's label with more than two, by number
     weights: Vector | None = None
     offsets: Vector | None = None
     roles: dict[str, str] = field(default_factory=dict)  # in training, of every named column
@@ -63,8 +64,8 @@ class Table:
 def read_training(source: Source, job: Job, party_name: str) -> Table:
     """Read the columns that the job gives this party, and refuse what cannot be trained on."""
     party = job.party(party_name)
-    two_valued = job.settings.model == "logistic"
-    classes = [party.label] if party.label and two_valued else []
+    model, horizontal = job.settings.model, job.settings.horizontal
+    classes = [party.label] if party.label and model not in ("linear", "poisson") else []
     named = [*(column for column, _ in party.roles()), *party.categorical, *party.exclude]
     sheet = read_sheet(source, Wanted(named, as_text=[*party.id, *party.categorical, *classes]))
     found = sheet.find(named, "the job names", public=True)
@@ -83,7 +84,9 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
         )
     role_of = {role: name for name, role in roles.items()}
     categorical = {found[column] for column in party.categorical}
-    quantities = {"weight", "offset"} if two_valued else {"weight", "offset", "label"}
+    label = role_of.get("label")
+    kind = _label_kind(sheet.column(label), model, party, label in categorical) if label else None
+    quantities = {"weight", "offset", "label"} if kind == "number" else {"weight", "offset"}
 
     candidates, columns = [], {}
     for name, role in roles.items():
@@ -99,20 +102,22 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
     columns |= {column.name: column for column in values}
     _refuse_totals(sheet, values)
 
-    ids = read_ids(sheet, [found[column] for column in party.id], unique=True)
+    ids = read_ids(sheet, [found[column] for column in party.id], unique=not horizontal)
     features = {name: columns[name] for name, role in roles.items() if role == "feature"}
     table = Table(sheet.source, ids, features, roles=roles, notes=sheet.notes)
     if sheet.separator and mark:
         table.csv = CsvStyle.model_validate({"separator": sheet.separator, "decimal_mark": mark})
-    if label := role_of.get("label"):
-        if two_valued:
+    if label:
+        if kind == "two":
             columns[label], table.positive = read_classes(sheet, label, party.positive)
-        table.labels = _labels(sheet, label, columns[label])
+        elif kind == "many":
+            columns[label], table.classes = _number_classes(sheet, label)
+        table.labels = _labels(sheet, label, columns[label], varying=not horizontal)
     if weight := role_of.get("weight"):
         table.weights = _weights(sheet, columns[weight])
     if offset := role_of.get("offset"):
         table.offsets = _offsets(sheet, columns[offset])
-    if label and job.settings.model == "poisson":
+    if label and model == "poisson":
         hint = 'a Poisson label is a count; for any other number set model = "linear"'
         sheet.refuse(sheet.column(label), columns[label] < 0, "is a negative count", hint)
         if offset and table.offsets is not None and np.ptp(table.offsets) > _WIDEST_OFFSETS:
@@ -132,7 +137,7 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
             f"weight 0 ({counted(idle, 'row')}) hides no other row in a sum, and the partner's "
             "min_cell cannot allow for it; remove such rows"
         )
-    if ids.blank:
+    if ids.blank and not horizontal:
         table.warnings.append(f"a blank id never matches ({counted(ids.blank, 'row')})")
     table.warnings += column_warnings(features, table.labels)
     return table
@@ -184,9 +189,32 @@ def read_scoring(source: Source, job: Job, party_name: str, encodings: Sequence[
     return table
 
 
-def _labels(sheet: Sheet, name: str, values: pl.Series) -> Vector:
+def _label_kind(cells: pl.Series, model: str, party: Party, categorical: bool) -> str:
+    """ "number", or "two" or "many" for classes. Trees and networks go by the label's values."""
+    if model in ("linear", "poisson"):
+        return "number"
+    if model == "logistic" or party.positive is not None:
+        return "two"
+    levels = as_levels(cells).unique()
+    levels = levels.filter(levels != MISSING)
+    if level_values(levels).cast(pl.String).fill_null(levels.str.to_lowercase()).n_unique() <= 2:
+        return "two"
+    return (
+        "many"
+        if model == "network" and (categorical or candidate(cells).mostly_words())
+        else "number"
+    )
+
+
+def _number_classes(sheet: Sheet, name: str) -> tuple[pl.Series, tuple[str, ...]]:
+    levels = as_levels(sheet.column(name))
+    sheet.refuse(sheet.column(name), levels == MISSING, *NO_LABEL)
+    return (levels.rank("dense") - 1).cast(pl.Float64), tuple(levels.unique().sort())
+
+
+def _labels(sheet: Sheet, name: str, values: pl.Series, *, varying: bool) -> Vector:
     sheet.refuse(sheet.column(name), values.is_null(), *NO_LABEL)
-    if values.min() == values.max():
+    if varying and values.min() == values.max():
         raise InputError(
             f"{sheet.source}: the label {quote(name)} is {values[0]:g} in every row",
             "check that the job names the right column",
