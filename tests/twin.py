@@ -37,6 +37,9 @@ class Residues:
     def centred(self):
         return ((self.values + self.t // 2) % self.t - self.t // 2).astype(float)
 
+    def words(self):
+        return np.c_[self.values % 2**64, self.values >> 64].astype(np.uint64)
+
 
 class Modulus:
     def __init__(self, value):
@@ -45,6 +48,10 @@ class Modulus:
     def encode(self, values):
         assert values.dtype == np.int64
         return Residues(self.value, values)
+
+    def encode_wide(self, words):
+        low, high = words[:, 0].astype(object), words[:, 1].view(np.int64).astype(object)
+        return Residues(self.value, low + (high << 64))
 
     def load(self, data, count):
         if len(data) != WIDTH * count:

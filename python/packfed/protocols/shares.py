@@ -141,6 +141,14 @@ class Session(Sharing):
 
     def open_product(self, peer: Peer, name: str, matrix: BlockMatrix, shares: Shares) -> Vector:
         """Open each party's matrix times the shared vector, to that party alone."""
+        own, theirs = self.share_product(peer, matrix, shares)
+        peer.send(name, bytes(theirs))
+        return self._open(peer, name, own)
+
+    def share_product(
+        self, peer: Peer, matrix: BlockMatrix, shares: Shares
+    ) -> tuple[Residues, Residues]:
+        """Shares of this party's matrix times the shared vector, and of the other party's."""
         seeds = Seeds()
 
         def send(index: int, _: slice) -> None:
@@ -163,8 +171,7 @@ class Session(Sharing):
 
         reply = peer.receive("reply", self._theirs.reply_size)
         with peer.blamed():
-            peer.send(name, bytes(self._theirs.decrypt(self._secret, reply)))
-        return self._open(peer, name, result)
+            return result, self._theirs.decrypt(self._secret, reply)
 
 
 def _total(shares: Sequence[Residues]) -> Residues:
