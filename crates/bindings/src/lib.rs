@@ -1,6 +1,7 @@
 //! `packfed._core`: arrays in and out, one error map, and the GIL released around all arithmetic.
 
 mod arrays;
+mod delegated;
 mod engine;
 mod errors;
 mod keys;

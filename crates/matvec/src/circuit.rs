@@ -143,4 +143,8 @@ pub trait Packing: Send + Sync {
     fn wanted(&self, reply: usize) -> Vec<usize>;
     /// The results in one reply, which may end in padding.
     fn open(&self, secret: &SecretKey, released: &Released, reply: usize) -> Vec<f64>;
+    /// An approximate packing's results, from a reply's coefficients as fractions of the modulus.
+    fn decode(&self, fractions: Vec<f64>) -> Vec<f64> {
+        fractions
+    }
 }

@@ -37,7 +37,7 @@ pub fn sums(
     packing: &dyn Packing,
     public: Option<&PublicKey>,
     matrix: &Prepared,
-    requests: &[Vec<Fresh>],
+    requests: &[Vec<impl Clone + Into<Ciphertext> + Sync>],
     band: Range<usize>,
 ) -> Vec<Vec<Ciphertext>> {
     let circuit = packing.circuit();
@@ -55,7 +55,7 @@ pub fn sums(
                 .iter()
                 .flat_map(|request| &request[terms.inputs.clone()]),
             |input| {
-                let mut input = input.clone().expand();
+                let mut input: Ciphertext = input.clone().into();
                 input.divide(packing.scaled_by());
                 input
             },
@@ -185,7 +185,7 @@ pub fn evaluate(
     packing: &dyn Packing,
     public: &PublicKey,
     matrix: &Prepared,
-    requests: &[Vec<Fresh>],
+    requests: &[Vec<impl Clone + Into<Ciphertext> + Sync>],
 ) -> Vec<Vec<Ciphertext>> {
     let circuit = packing.circuit();
     let in_band = circuit.levels.min(BAND_LEVELS);

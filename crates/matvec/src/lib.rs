@@ -5,10 +5,12 @@
 //! says what goes where, the planner picks the cheapest, and one evaluator runs it.
 //!
 //! - [`MatVec`]: real numbers, opened to the key holder.
+//! - [`Delegated`]: the same, where a third party holds the key and decrypts under a mask.
 //! - [`Product`] and [`Rowwise`]: integers modulo `t`, block by block, left as additive shares.
 
 mod circuit;
 mod coefficients;
+mod delegated;
 mod evaluate;
 mod matrix;
 mod matvec;
@@ -23,6 +25,7 @@ mod slots;
 mod tests;
 
 pub use circuit::Circuit;
+pub use delegated::{Delegated, EncryptionKey};
 pub use matrix::Matrix;
 pub use matvec::{Batch, MatVec, Message, Reply, Request};
 pub use message::{Keys, Public, Secret};

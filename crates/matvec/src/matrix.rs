@@ -1,5 +1,6 @@
 //! The cleartext operand.
 
+use crate::{Error, Result};
 use packfed_ring::Kernel;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -48,6 +49,21 @@ impl<'a> Matrix<'a> {
             .first()
             .copied()
             .unwrap_or(0)
+    }
+
+    /// Refuses another `shape`, or an entry past `bound`.
+    pub(crate) fn check(&self, shape: (usize, usize), bound: i32) -> Result<()> {
+        Error::check_count("rows", self.shape().0, shape.0)?;
+        Error::check_count("columns", self.shape().1, shape.1)?;
+        let largest = self.largest();
+        if largest <= bound.unsigned_abs() {
+            return Ok(());
+        }
+        Err(Error::PastBound {
+            what: "an operand".into(),
+            found: largest.into(),
+            limit: bound.into(),
+        })
     }
 
     /// The largest magnitude.

@@ -307,6 +307,10 @@ impl<P: Placement> Packing for SlotPacking<P> {
     }
 
     fn open(&self, secret: &SecretKey, released: &Released, reply: usize) -> Vec<f64> {
+        self.decode(secret.decrypt_approximate(released, &self.wanted(reply)))
+    }
+
+    fn decode(&self, mut coefficients: Vec<f64>) -> Vec<f64> {
         let modulus: f64 = self
             .parameters
             .base()
@@ -314,7 +318,6 @@ impl<P: Placement> Packing for SlotPacking<P> {
             .map(|prime| prime.value() as f64)
             .product();
         let unit = self.layout.gains().0 * modulus / (self.scales[0] * self.scales[1]);
-        let mut coefficients = secret.decrypt_approximate(released, &self.wanted(reply));
         coefficients.iter_mut().for_each(|x| *x *= unit);
         match self.layout.fold {
             Fold::Lazy { .. } => self.encoder.decode_means(coefficients),

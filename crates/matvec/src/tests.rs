@@ -11,7 +11,7 @@ use packfed_rlwe::{Ciphertext, PlainModulus, Residues, SecretKey, Sizes, instrum
 const DEGREE: usize = 8192;
 
 /// Seeded signs, so that every value is at its bound.
-fn signs(count: usize, bound: i32, seed: u8) -> Vec<i32> {
+pub fn signs(count: usize, bound: i32, seed: u8) -> Vec<i32> {
     let mut words = vec![0; count];
     Generator::new(&Seed::from([seed; 32])).words(&mut words);
     words

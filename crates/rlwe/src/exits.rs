@@ -36,7 +36,7 @@ fn round(mut fractions: Vec<u128>, bits: u32) -> Limbs {
 impl PublicKey {
     /// Adds the public key times a new ternary polynomial: an encryption of zero, once each half
     /// has a new error too.
-    fn shift(&self, ciphertext: Ciphertext, generator: &mut Generator) -> Ciphertext {
+    pub(crate) fn shift(&self, ciphertext: Ciphertext, generator: &mut Generator) -> Ciphertext {
         let full = self.parameters.full();
         let factor =
             Zeroizing::new(Poly::from_small(full, &generator.ternary(full.degree())).forward());

@@ -1,7 +1,7 @@
 //! Ring-LWE encryption for linear maps with a cleartext operand.
 //!
-//! A ciphertext is a pair `(b, a)` whose *phase* `b + a s` is its message plus noise. Only three
-//! types of ciphertext have a wire form: [`Fresh`], straight from the key holder, and the results of
+//! A ciphertext is a pair `(b, a)` whose *phase* `b + a s` is its message plus noise. Only four
+//! types of ciphertext have a wire form: [`Fresh`] and [`Encrypted`], straight from encryption, and the results of
 //! the two exits, [`PublicKey::forward`] and [`PublicKey::release`]. A computed [`Ciphertext`] has none:
 //!
 //! ```compile_fail,E0599
@@ -17,6 +17,7 @@
 mod approximate;
 mod ciphertext;
 mod double;
+mod encryption;
 mod error;
 mod exact;
 mod exits;
@@ -33,6 +34,7 @@ pub mod wire;
 
 pub use approximate::SlotEncoder;
 pub use ciphertext::{Ciphertext, Fresh};
+pub use encryption::Encrypted;
 pub use error::{Error, Result};
 pub use exact::ExactEncoder;
 pub use exits::{Forwarded, Released};

@@ -19,6 +19,19 @@ pub enum Family {
     Approximate(fn(Problem, usize) -> Box<dyn Layout>),
 }
 
+impl Family {
+    /// Its layouts of `problem` at `degree`.
+    pub fn layouts(self, problem: Problem, degree: usize) -> Vec<Box<dyn Layout>> {
+        match self {
+            Self::Exact(layouts) => layouts(problem, degree)
+                .into_iter()
+                .map(|x| Box::new(x) as Box<dyn Layout>)
+                .collect(),
+            Self::Approximate(layout) => vec![layout(problem, degree)],
+        }
+    }
+}
+
 const PACKINGS: [(&str, Family); 7] = [
     ("auto", Family::Exact(every_exact_layout)),
     ("safe", Family::Exact(safe::layouts)),
