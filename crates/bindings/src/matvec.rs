@@ -44,7 +44,7 @@ fn packings() -> Vec<&'static str> {
 struct Plan(matvec::MatVec);
 
 #[pyclass(frozen, module = "packfed._core.matvec")]
-struct Prepared(matvec::Prepared<'static>);
+pub struct Prepared(pub matvec::Prepared<'static>);
 
 #[pymethods]
 impl Prepared {
@@ -193,6 +193,8 @@ pub fn fill(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quantise, module)?)?;
     module.add_function(wrap_pyfunction!(packings, module)?)?;
     module.add_class::<Plan>()?;
+    module.add_class::<crate::delegated::Delegated>()?;
+    module.add_class::<crate::delegated::EncryptionKey>()?;
     module.add_class::<Prepared>()?;
     module.add_class::<Request>()?;
     module.add_class::<Reply>()

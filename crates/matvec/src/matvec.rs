@@ -109,13 +109,7 @@ impl MatVec {
             modulus,
             row_norm: f64::from(unit) * (inputs as f64).sqrt(),
         };
-        let (layout, sizes) = planner::cheapest(problem, |degree| match family {
-            Family::Exact(layouts) => layouts(problem, degree)
-                .into_iter()
-                .map(|x| Box::new(x) as Box<dyn Layout>)
-                .collect(),
-            Family::Approximate(layout) => vec![layout(problem, degree)],
-        })?;
+        let (layout, sizes) = planner::cheapest(problem, |degree| family.layouts(problem, degree))?;
         let packing = layout.build(sizes);
         let keys = Keys::new(
             (&layout, bounds),
@@ -176,18 +170,6 @@ impl MatVec {
         self.circuit().multiplications() * plaintext_bytes(&*self.packing)
     }
 
-    fn check_bound(&self, operand: &Matrix) -> Result<()> {
-        let largest = operand.largest();
-        if largest <= self.unit.unsigned_abs() {
-            return Ok(());
-        }
-        Err(Error::PastBound {
-            what: "an operand".into(),
-            found: largest.into(),
-            limit: self.unit.into(),
-        })
-    }
-
     /// Encrypts each row of `vectors`. A `single` one is not a batch of one.
     pub fn encrypt(&self, secret: &Secret, vectors: &Matrix, single: bool) -> Result<Request> {
         self.keys.plan.check(secret.origin.plan, "the secret key")?;
@@ -202,7 +184,7 @@ impl MatVec {
                 count.clamp(1, u32::MAX as usize)
             },
         )?;
-        self.check_bound(vectors)?;
+        vectors.check((count, inputs), self.unit)?;
         let vectors = parallel::map(vectors.rows(), |vector| {
             let vector = self
                 .problem
@@ -227,9 +209,7 @@ impl MatVec {
 
     /// Transforms as much of `matrix` as fits in `cap` bytes; the rest is transformed at each use.
     pub fn prepare(&self, matrix: Matrix, cap: usize) -> Result<Prepared<'static>> {
-        Error::check_count("rows", matrix.shape().0, self.problem.outputs)?;
-        Error::check_count("columns", matrix.shape().1, self.problem.inputs)?;
-        self.check_bound(&matrix)?;
+        matrix.check((self.problem.outputs, self.problem.inputs), self.unit)?;
         Ok(Prepared::new(
             self.keys.plan,
             &*self.packing,

@@ -77,12 +77,8 @@ class MatVec:
         self._backend = BACKENDS[packing](self._shape, packing, bounds)
         facts = self._backend.explain()
         for part in "public_key", "request", "reply":
-            if (size := int(facts[f"{part}_bytes"])) > _LARGEST_MESSAGE:
-                raise InputError(
-                    f"under packing {packing!r}, the {part.replace('_', ' ')} for shape "
-                    f"{self._shape} would take {size / 1e9:.1f} GB; the limit is 2 GB",
-                    'use packing="auto", or cut the matrix into blocks',
-                )
+            size, hint = int(facts[f"{part}_bytes"]), "or cut the matrix into blocks"
+            check_message_size(part, size, packing, self._shape, hint)
 
     def __repr__(self) -> str:
         bounds = ", ".join(f"{name}_bound={bound!r}" for name, bound in self._bounds.items())
@@ -156,6 +152,17 @@ class MatVec:
         raise InputError(
             f"{found}, past the plan's bound of {bound}",
             f"scale the {name}, or make both sides' plans with a larger {name}_bound",
+        )
+
+
+def check_message_size(
+    part: str, size: int, packing: str, shape: tuple[int, int], other_hint: str
+) -> None:
+    if size > _LARGEST_MESSAGE:
+        raise InputError(
+            f"under packing {packing!r}, the {part.replace('_', ' ')} for shape "
+            f"{shape} would take {size / 1e9:.1f} GB; the limit is 2 GB",
+            f'use packing="auto", {other_hint}',
         )
 
 
