@@ -9,6 +9,7 @@ mod matvec;
 mod paillier;
 mod psi;
 mod residues;
+mod summation;
 mod threads;
 
 use pyo3::prelude::*;
@@ -39,6 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_submodule(module, "matvec", matvec::fill)?;
     add_submodule(module, "psi", psi::fill)?;
     add_submodule(module, "paillier", paillier::fill)?;
+    add_submodule(module, "summation", summation::fill)?;
     add_submodule(module, "threads", threads::fill)?;
     Ok(())
 }
