@@ -5,6 +5,7 @@ harmonics only, they fall off exponentially, and sin(a + b) has rank 2. A score 
 an integer modulo 2^64, so that a uniform mask hides it and cancels exactly.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -54,6 +55,15 @@ class Waves:
         """Harmonics by rows."""
         turned = np.multiply.outer(self.harmonics, phases).view(np.int64)
         return np.multiply(turned, math.pi / 2.0**63, dtype=np.float64)
+
+    def turns(self, scores: Vector) -> NDArray[np.complex128]:
+        """exp(i w s), harmonics by rows. Each is the last times a square, so a row has one sine."""
+        turns = np.empty((len(self.harmonics), len(scores)), np.complex128)
+        turns[0] = np.exp(1j * self._frequencies[0] * scores)
+        square = turns[0] ** 2
+        for last, each in itertools.pairwise(turns):
+            np.multiply(last, square, out=each)
+        return turns
 
     @property
     def _frequencies(self) -> Vector:
