@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import benchmarks
-from benchmarks import engine, jobs, products
+from benchmarks import engine, jobs, matching, products
 from benchmarks.page import rewrite
 from benchmarks.processes import HERE, say
 from packfed.he.measure import processor
@@ -19,6 +19,7 @@ SECTIONS = {
     "planner": engine.planner,
     "threads": engine.threads,
     "ntt": engine.ntt,
+    "matching": matching.section,
     "jobs": jobs.section,
 }
 PAGE = HERE.parent / "docs" / "performance.md"

@@ -47,7 +47,7 @@ class Case:
     partner: np.ndarray
 
 
-def _pair(model, folder, names):
+def pair(model, folder, names):
     """FATE's files begin with the id, and the guest's label follows it."""
     guest, host = (pl.read_csv(folder / name, infer_schema_length=None) for name in names)
     guest, host = (frame.sort(frame.columns[0]).to_numpy() for frame in (guest, host))
@@ -57,9 +57,9 @@ def _pair(model, folder, names):
 
 
 def _cases(folder):
-    credit = _pair("logistic", folder, FILES["credit"])
+    credit = pair("logistic", folder, FILES["credit"])
     yield "credit", credit
-    yield "motor", _pair("linear", folder, FILES["motor"])
+    yield "motor", pair("linear", folder, FILES["motor"])
 
     housing = pl.read_csv(folder / FILES["housing"][0]).drop("ocean_proximity").drop_nulls()
     labels, columns = housing.drop_in_place("median_house_value").to_numpy(), housing.to_numpy()

@@ -31,6 +31,10 @@ def sent(run, sender, name):
         (["x" * 5000, "9007199254740993"], ["9007199254740992", "x" * 5000, "x" * 4999]),
         (numbered(0, 8193), numbered(8000, 8300)),
         (numbered(0, 8192), numbered(8191, 8193)),
+        ([], numbered(0, 10_000)),
+        (numbered(0, 10_000), numbered(5000, 15_000, 1)),
+        (numbered(0, 140_000), numbered(139_990, 140_010)),
+        (numbered(0, 66_000), numbered(30_000, 100_000)),
     ],
 )
 def test_both_parties_get_the_shared_ids_in_one_order(ours, theirs):
@@ -48,6 +52,40 @@ def test_the_order_follows_from_the_shared_ids_alone():
     first = order(numbered(0, 200, 1), numbered(100, 300, 2))
     assert first == order(numbered(50, 200, 3), numbered(100, 210, 4))
     assert first != sorted(first)
+    assert first == order(numbered(0, 200), numbered(100, 70_000))  # by oblivious transfer
+
+
+def test_transfers_are_fresh_padded_and_shuffled():
+    ids = numbered(0, 70_000)
+    others = [ids[:20_000], [3 * i for i in ids[:20_000]]]
+    runs = [simulate(a=holder(ids), b=holder(other)) for other in others]
+    for sender in "ab":
+        one, two = (
+            [(m.name, len(m.payload)) for m in run.transcript if m.sender == sender] for run in runs
+        )
+        assert one == two
+    for sender, name in [("b", "corrections"), ("a", "tags")]:
+        words = np.frombuffer(b"".join(sent(run, sender, name) for run in runs), "<u8")
+        assert len(np.unique(words)) >= len(words) - 1  # an empty bin or padding would repeat
+        assert abs(np.bitwise_count(words).mean() - 32) < 0.1  # over ten deviations
+
+    again = simulate(a=holder(ids), b=holder(others[0]))
+    first, second = (
+        np.unpackbits(np.frombuffer(sent(run, "b", "verdicts"), np.uint8))
+        for run in (runs[0], again)
+    )
+    assert first.sum() == second.sum() == 20_000
+    assert (first & second).sum() < 7000  # 5,500 by chance
+
+
+def test_a_party_on_a_thin_link_gets_the_way_that_sends_less(monkeypatch):
+    parties = {"a": holder(numbered(0, 10_000)), "b": holder(numbered(9000, 19_000))}
+    usual = simulate(**parties)
+    monkeypatch.setenv("PACKFED_THIN_LINK", "1")
+    thin = simulate(**parties)
+    assert thin.results["a"].rows.tolist() == usual.results["a"].rows.tolist()
+    less, more = (sum(len(m.payload) for m in run.transcript) for run in (thin, usual))
+    assert less < 0.8 * more
 
 
 def test_messages_are_fresh_and_their_sizes_depend_on_the_counts_alone():
@@ -82,7 +120,7 @@ def test_progress_reaches_the_total():
     [
         (psi.MAX_IDS + 1, b"", "less than or equal"),
         (-1, b"", "greater than or equal"),
-        (psi.MAX_IDS, b"\1" * 32, "32 bytes in place of 262144"),
+        (9999, b"\1" * 32, "32 bytes in place of 262144"),
         (1, b"\1" * 64, "over the limit of 32"),
         (1, b"\xff" * 32, "not a valid ristretto255 element"),
     ],
@@ -94,6 +132,26 @@ def test_a_bad_count_or_block_is_blamed_on_the_peer(count, points, cause):
         link.peer("a").receive("count", 100)
         link.peer("a").receive("blinded", 100)
         link.peer("a").receive("tags", 100)
+
+    with pytest.raises(PeerError, match=f"^b .*{cause}"):
+        raise attempt(a=holder(["x"]), b=faulty).errors["a"]
+
+
+@pytest.mark.parametrize(
+    ("thin", "name", "cause"),
+    [
+        (b"true", "blinded", "32 bytes in place of 262144"),
+        (b"false", "choices", "in place of 16384"),
+    ],
+)
+def test_a_huge_claimed_count_allocates_nothing(thin, name, cause):
+    def faulty(link):
+        peer = link.peer("a")
+        peer.send("count", b'{"ids": %d}' % psi.MAX_IDS)
+        peer.send("preference", b'{"thin_link": %s, "lot": "%s"}' % (thin, b"0" * 32))
+        peer.send(name, b"\1" * 32)
+        for due in ("count", "preference", "blinded" if name == "blinded" else "offer", "more"):
+            peer.receive(due, 100)
 
     with pytest.raises(PeerError, match=f"^b .*{cause}"):
         raise attempt(a=holder(["x"]), b=faulty).errors["a"]

@@ -1,13 +1,11 @@
-//! Private set intersection by commutative blinding (Meadows; Huberman, Franklin and Hogg).
-//!
-//! With secrets `a` and `b`, one party sends `a·H(x)` for each of its ids, in random order, and the
-//! other answers each with a short tag of `b·a·H(x)`. They do the same the other way round, and
-//! equal tags mark equal ids. Under the decisional Diffie-Hellman assumption, with `H` a random
-//! oracle, a party that follows the protocol learns the shared ids and the other's count alone.
+//! Private set intersection: a party that follows the protocol learns the shared ids and the
+//! other's count alone. [`Matcher`] sends fewer bytes, and [`oblivious`] is far faster.
 
 mod group;
 mod ids;
 mod matcher;
+pub mod oblivious;
+mod tags;
 
 pub use group::POINT_BYTES;
 pub use ids::Ids;
@@ -28,6 +26,12 @@ pub enum Error {
     /// The result was asked for before every block had been exchanged.
     #[error("matching is not complete")]
     Incomplete,
+    /// A hash spread the ids too unevenly, which has probability below 2^-40.
+    #[error("the ids did not fit their hash table")]
+    Unlucky,
+    /// The peer marked a padding entry as shared.
+    #[error("an id that was never offered is marked as shared")]
+    Verdict,
     /// The operating system gave no randomness.
     #[error("the system's random generator failed: {0}")]
     Random(#[from] getrandom::Error),

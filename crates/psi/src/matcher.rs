@@ -1,13 +1,17 @@
-//! One party's side of a matching, block by block.
+//! Matching by commutative blinding (Meadows; Huberman, Franklin and Hogg).
+//!
+//! With secrets `a` and `b`, one party sends `a·H(x)` for each of its ids, in random order, and the
+//! other answers each with a short tag of `b·a·H(x)`. They do the same the other way round, and
+//! equal tags mark equal ids. Under the decisional Diffie-Hellman assumption, with `H` a random
+//! oracle, a party that follows the protocol learns the shared ids and the other's count alone.
 
 use crate::group::{POINT_BYTES, Secret, decode, hash_to_group};
+use crate::tags::{check_size, digest, numbers, rank, tag_bytes};
 use crate::{Error, Ids, MAX_IDS};
 use rayon::prelude::*;
-use sha2::{Digest, Sha512};
 
 const ID_DOMAIN: &[u8] = b"packfed-V01-CS01-with-ristretto255_XMD:SHA-512_R255MAP_RO_";
 const TAG_DOMAIN: &[u8] = b"packfed-V01-tag";
-const ORDER_DOMAIN: &[u8] = b"packfed-V01-order";
 
 /// Ids in one message.
 const BLOCK: usize = 1 << 13;
@@ -92,8 +96,7 @@ impl Matcher {
         Ok(())
     }
 
-    /// The rows of the shared ids, ordered by a public hash of the id. That order is the same for
-    /// both parties and in every run, follows from the shared ids alone, and mixes them well.
+    /// The rows of the shared ids, in the order of their ranks.
     pub fn shared(&mut self) -> Result<Vec<u32>, Error> {
         if self.points_due() + self.tags_due() > 0 {
             return Err(Error::Incomplete);
@@ -101,38 +104,13 @@ impl Matcher {
         self.peer_tags.par_sort_unstable();
         let mut found: Vec<_> = (self.own_tags.par_iter().zip(&self.shuffled))
             .filter(|(tag, _)| self.peer_tags.binary_search(tag).is_ok())
-            .map(|(_, &row)| (digest(ORDER_DOMAIN, self.ids.get(row)), row))
+            .map(|(_, &row)| (rank(self.ids.get(row)), row))
             .collect();
         found.par_sort_unstable_by(|(a, i), (b, j)| {
             let by_id = || self.ids.get(*i).cmp(self.ids.get(*j));
             a.cmp(b).then_with(by_id)
         });
         Ok(found.into_iter().map(|(_, row)| row).collect())
-    }
-}
-
-/// There are fewer than `2^(bits(n) + bits(m))` pairs of unequal ids, and the tags of each collide
-/// with probability `2^(-8·bytes)`. So a false match has probability below 2^-40. At most 13 bytes.
-fn tag_bytes(n: usize, m: usize) -> usize {
-    let bits = |count: usize| (usize::BITS - count.leading_zeros()) as usize;
-    (40 + bits(n) + bits(m)).div_ceil(8)
-}
-
-fn digest(domain: &[u8], message: &[u8]) -> [u8; 16] {
-    let hash = Sha512::new_with_prefix(domain).chain_update(message);
-    let hash = hash.finalize();
-    std::array::from_fn(|i| hash[i])
-}
-
-fn numbers(tags: &[u8], width: usize) -> impl Iterator<Item = u128> {
-    let number = |tag: &[u8]| tag.iter().fold(0, |n, &byte| n << 8 | u128::from(byte));
-    tags.chunks_exact(width).map(number)
-}
-
-fn check_size(block: &[u8], expected: usize) -> Result<(), Error> {
-    match block.len() {
-        found if found == expected => Ok(()),
-        found => Err(Error::BlockSize { found, expected }),
     }
 }
 

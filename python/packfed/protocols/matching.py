@@ -1,9 +1,11 @@
-"""Id matching: Diffie-Hellman private set intersection on ristretto255.
+"""Id matching: private set intersection, by Diffie-Hellman or, for large sets, oblivious transfer.
 
 Each party learns which of its ids the other holds too, and how many ids the other has. Among more
 than two, the label holder matches with each partner, and tells it which of those ids all hold.
 """
 
+import os
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -17,6 +19,11 @@ from packfed.errors import InputError
 from packfed.net import Peer, Record
 from packfed.protocols.disclosure import COMMON_IDS, Audit
 from packfed.protocols.group import Group
+
+Progress = Callable[[int, int], None]
+
+_MANY_IDS = 10_000  # Below this, blinding takes a fraction of a second, and sends less.
+_SHARDS_AHEAD = 4  # so that a slow link stays full
 
 
 @dataclass(frozen=True)
@@ -36,13 +43,60 @@ class _Count(Record):
     ids: int = Field(ge=0, le=psi.MAX_IDS)
 
 
-def match_ids(
-    peer: Peer, ids: pl.Series, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Match:
-    """Both parties call this, with distinct text ids and no nulls. `progress` counts both sets."""
+class _Preference(Record):
+    thin_link: bool
+    lot: str = Field(pattern=r"^[0-9a-f]{32}$")  # decides who receives, between equal counts
+
+
+def match_ids(peer: Peer, ids: pl.Series, progress: Progress = lambda done, total: None) -> Match:
+    """Both parties call this, with distinct text ids and no nulls."""
     if len(ids) > psi.MAX_IDS:
         raise InputError(f"{len(ids):,} ids are too many to match; the limit is {psi.MAX_IDS:,}")
     peer_count = peer.exchange_record("count", _Count(ids=len(ids))).ids
+    way = _by_blinding
+    if max(len(ids), peer_count) >= _MANY_IDS:
+        thin = os.environ.get("PACKFED_THIN_LINK", "") not in ("", "0")
+        own = _Preference(thin_link=thin, lot=secrets.token_hex(16))
+        theirs = peer.exchange_record("preference", own)
+        if not (thin or theirs.thin_link):
+            way = _as_receiver if (len(ids), own.lot) < (peer_count, theirs.lot) else _as_sender
+    return Match(way(peer, ids, peer_count, progress).astype(np.int64), peer_count)
+
+
+def _as_receiver(
+    peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
+) -> NDArray[np.uint32]:
+    plan, receiver = psi.Plan(len(ids), peer_count), psi.Receiver(*_flatten(ids), peer_count)
+    with peer.blamed():
+        peer.send("offer", receiver.offer())
+        receiver.accept(peer.receive("choices", plan.choices))
+        for shard in range(-_SHARDS_AHEAD, plan.shards):
+            if shard + _SHARDS_AHEAD < plan.shards:
+                peer.send("corrections", receiver.corrections())
+            if shard >= 0:
+                receiver.compare(peer.receive("tags", plan.tags))
+                progress(shard + 1, plan.shards)
+    verdicts, rows = receiver.finish()
+    peer.send("verdicts", verdicts)
+    return rows
+
+
+def _as_sender(
+    peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
+) -> NDArray[np.uint32]:
+    plan, flat = psi.Plan(peer_count, len(ids)), _flatten(ids)
+    with peer.blamed():
+        sender = psi.Sender(*flat, peer_count, peer.receive("offer", plan.offer))
+        peer.send("choices", sender.choices())
+        for shard in range(plan.shards):
+            peer.send("tags", sender.tags(peer.receive("corrections", plan.corrections)))
+            progress(shard + 1, plan.shards)
+        return sender.finish(peer.receive("verdicts", plan.verdicts))
+
+
+def _by_blinding(
+    peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
+) -> NDArray[np.uint32]:
     matcher = psi.Matcher(*_flatten(ids), peer_count)
     done, total = 0, len(ids) + peer_count
 
@@ -55,12 +109,10 @@ def match_ids(
             progress(done := done + size // psi.POINT_BYTES, total)
         while size := matcher.tags_due():
             matcher.accept(peer.receive("tags", size))
-    return Match(matcher.shared().astype(np.int64), peer_count)
+    return matcher.shared()
 
 
-def match_in_group(
-    group: Group, ids: pl.Series, audit: Audit, progress: Callable[[int, int], None]
-) -> Match:
+def match_in_group(group: Group, ids: pl.Series, audit: Audit, progress: Progress) -> Match:
     """The ids that every party holds. Leaving ids out of two parties' order keeps it agreed."""
     if group.me != group.holder:
         holder = group.peers[group.holder]
