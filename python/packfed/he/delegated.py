@@ -129,12 +129,14 @@ class _Paillier:
         message = self._program.load(reply)
         if message.name != "masked":
             raise MalformedError("the reply is not the masked product")
-        return (self._program.decrypt(secret, message, exact=True) % _WORD).astype("<u8").tobytes()
+        return bytes(
+            (self._program.decrypt(secret, message, exact=True) % _WORD).astype("<u8").data
+        )
 
     def unmask(self, opened: bytes, mask: NDArray[np.uint64]) -> NDArray[np.float64]:
         _check_length("opened reply", opened, self.sizes.opened)
         results = (np.frombuffer(opened, "<u8") - mask).view(np.int64)
-        return results.astype(np.float64) / self.unit**2
+        return np.asarray(results / self.unit**2, np.float64)
 
 
 def _check_length(what: str, data: bytes, size: int) -> None:
