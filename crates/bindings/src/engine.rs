@@ -11,7 +11,7 @@ use packfed_matvec as matvec;
 use packfed_ring::Seed;
 use pyo3::prelude::*;
 
-fn to_seed(bytes: &[u8]) -> PyResult<Seed> {
+pub fn to_seed(bytes: &[u8]) -> PyResult<Seed> {
     let seed = <[u8; Seed::BYTES]>::try_from(bytes).map(Seed::from);
     seed.map_err(|_| {
         raise(

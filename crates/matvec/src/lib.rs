@@ -7,10 +7,12 @@
 //! - [`MatVec`]: real numbers, opened to the key holder.
 //! - [`Delegated`]: the same, where a third party holds the key and decrypts under a mask.
 //! - [`Product`] and [`Rowwise`]: integers modulo `t`, block by block, left as additive shares.
+//! - [`Diagonal`]: an encrypted matrix, or its transpose, times a cleartext one; also as shares.
 
 mod circuit;
 mod coefficients;
 mod delegated;
+mod diagonal;
 mod evaluate;
 mod matrix;
 mod matvec;
@@ -26,6 +28,7 @@ mod tests;
 
 pub use circuit::Circuit;
 pub use delegated::{Delegated, EncryptionKey};
+pub use diagonal::{Diagonal, Diagonals};
 pub use matrix::Matrix;
 pub use matvec::{Batch, MatVec, Message, Reply, Request};
 pub use message::{Keys, Public, Secret};

@@ -81,7 +81,7 @@ impl Run {
 }
 
 /// How far each phase is from a multiple of `1 / t`.
-fn exact_noise(phases: Vec<u128>, modulus: PlainModulus) -> Vec<f64> {
+pub fn exact_noise(phases: Vec<u128>, modulus: PlainModulus) -> Vec<f64> {
     phases
         .into_iter()
         .map(|phase| phase.wrapping_mul(modulus.value()) as i128 as f64 / modulus.value() as f64)
@@ -89,7 +89,7 @@ fn exact_noise(phases: Vec<u128>, modulus: PlainModulus) -> Vec<f64> {
 }
 
 /// The measured deviation over the one that `bound` stands for.
-fn tightness(noise: &[f64], bound: f64) -> f64 {
+pub fn tightness(noise: &[f64], bound: f64) -> f64 {
     assert!(noise.iter().all(|x| x.abs() <= bound));
     (noise.iter().map(|x| x * x).sum::<f64>() / noise.len() as f64).sqrt() * noise::TAIL / bound
 }

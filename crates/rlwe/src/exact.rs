@@ -85,10 +85,15 @@ impl ExactEncoder {
 
     /// `plaintext` as a factor for ciphertexts, with coefficients within `t / 2` of zero.
     pub fn multiplier(&self, plaintext: Poly<Coefficients>) -> Poly {
+        self.multiplier_in(&self.base, plaintext)
+    }
+
+    /// The same, for ciphertexts of another `ring` than the base one.
+    pub fn multiplier_in(&self, ring: &Ring, plaintext: Poly<Coefficients>) -> Poly {
         let half = (self.modulus.value() / 2) as i128;
         let (low, high) = self.mixed_radix(plaintext, |prime| prime.residue(half));
         let radix = self.modulus.primes()[0];
-        let lifted = Poly::<Coefficients>::from_rows(&self.base, |_, prime, row| {
+        let lifted = Poly::<Coefficients>::from_rows(ring, |_, prime, row| {
             prime.combine(
                 row,
                 0,
