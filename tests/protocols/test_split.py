@@ -52,7 +52,7 @@ def problem(kind, seed=0):
 
 @pytest.fixture(autouse=True)
 def _one_thread():
-    with halves.one_thread():
+    with networks.one_thread():
         yield
 
 

@@ -4,8 +4,7 @@ The partner's part maps its columns to activations. The label holder's maps its 
 interactive layer's outputs to a `Target`'s outputs.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from packfed.models import networks  # isort: skip - it says what to do if torch is absent
 
@@ -34,17 +33,6 @@ class LabelHolderPerceptron(torch.nn.Module):
     def forward(self, columns: torch.Tensor, joined: torch.Tensor) -> torch.Tensor:
         outputs: torch.Tensor = self.top(torch.relu(self.bottom(columns) + joined))
         return outputs
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For small layers. PyTorch's idle threads spin, on the cores that the encryption needs."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 class Half:

@@ -35,6 +35,17 @@ def seeded(seed: int | None = None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small layers. PyTorch's idle threads spin, on the cores that the encryption needs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def perceptron(widths: Sequence[int]) -> torch.nn.Sequential:
     """Linear layers from each width to the next, with a ReLU between each two.
 

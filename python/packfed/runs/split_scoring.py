@@ -17,7 +17,8 @@ from packfed.net import Peer
 from packfed.protocols.split import layer
 from packfed.runs import vertical
 from packfed.runs.method import Session
-from packfed.runs.saved_split import Inputs, Network, SplitModel
+from packfed.runs.saved_network import Inputs, Network
+from packfed.runs.saved_split import SplitModel
 from packfed.runs.vertical import Positions
 from packfed.tables import scores_frame
 

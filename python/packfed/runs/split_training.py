@@ -21,7 +21,8 @@ from packfed.runs.events import Stage
 from packfed.runs.method import Checkpoints, Session
 from packfed.runs.regression import TRAINING, refuse_reordered
 from packfed.runs.saved import ModelPart
-from packfed.runs.saved_split import Inputs, Layer, Network, SplitModel
+from packfed.runs.saved_network import Inputs, Network
+from packfed.runs.saved_split import Layer, SplitModel
 from packfed.runs.vertical import Positions
 from packfed.tables import Table, fit_encoding
 

@@ -66,7 +66,7 @@ def _require_pytorch(network: object = None) -> None:
 
 
 def _threads(session: Session) -> AbstractContextManager[None]:
-    from packfed.models.halves import one_thread
+    from packfed.models.networks import one_thread
 
     return one_thread() if session.resources.network is None else nullcontext()
 
