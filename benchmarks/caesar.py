@@ -19,8 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import scale
 
-from benchmarks import jobs
-from benchmarks.jobs import FILES, Case, _pair
+from benchmarks.jobs import FILES, Case, pair
 from benchmarks.page import ms, rewrite, table
 from benchmarks.processes import HERE, say
 from packfed.errors import JointError
@@ -118,10 +117,9 @@ def _raw(path, label, positive):
 def _cases(folder):
     for name, (file, *label) in RAW.items():
         yield name, _raw(folder / "raw" / file, *label)
-    yield "credit", _pair("logistic", folder, FILES["credit"])
-    yield from ((name, case) for name, case in jobs._cases(folder) if "events" in name)
+    yield "credit", pair("logistic", folder, FILES["credit"])
     breast = [f"fate/breast_hetero_{side}.csv" for side in ("guest", "host")]
-    yield "breast cancer", _pair("logistic", folder, breast)
+    yield "breast cancer", pair("logistic", folder, breast)
 
 
 def quality(train, folder):
@@ -155,7 +153,7 @@ def quality(train, folder):
 
 
 def cost(train, folder):
-    credit, lines = _pair("logistic", folder, FILES["credit"]), []
+    credit, lines = pair("logistic", folder, FILES["credit"]), []
     for rows, keys in FORMS:
         say(f"  {rows} rows, {keys}")
         case = Case("logistic", credit.labels[:rows], credit.holder[:rows], credit.partner[:rows])
