@@ -12,6 +12,7 @@ mod psi;
 mod residues;
 mod summation;
 mod threads;
+mod trees;
 
 use pyo3::prelude::*;
 
@@ -44,5 +45,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_submodule(module, "paillier", paillier::fill)?;
     add_submodule(module, "summation", summation::fill)?;
     add_submodule(module, "threads", threads::fill)?;
+    add_submodule(module, "trees", trees::fill)?;
     Ok(())
 }

@@ -21,6 +21,7 @@ mod encryption;
 mod error;
 mod exact;
 mod exits;
+mod fused;
 #[cfg(feature = "instruments")]
 pub mod instruments;
 mod keys;

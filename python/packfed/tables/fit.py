@@ -63,7 +63,8 @@ def fit_encoding(table: Table, rows: Rows, job: Job) -> Fitted:
 
     offset = next((name for name, role in table.roles.items() if role == "offset"), None)
     encoding = Encoding(columns=tuple(columns), offset=offset, csv=table.csv)
-    if job.settings.l2 == 0 and (redundant := determined(encoding, table, positions)):
+    unpenalised = job.settings.l2 == 0 and job.settings.model != "boost"  # trees are not linear
+    if unpenalised and (redundant := determined(encoding, table, positions)):
         notes += [
             f"column {quote(name)} was left out: with l2 = 0, other columns determine it"
             for name in redundant

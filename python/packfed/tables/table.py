@@ -181,8 +181,9 @@ def read_scoring(source: Source, job: Job, party_name: str, encodings: Sequence[
                 f"column {quote(name)} has levels that training did not see, which score as the "
                 f"reference: {quote_some(unseen.unique().sort())} ({counted(unseen.len(), 'row')})"
             )
+    instead = "counts as missing" if job.settings.model == "boost" else "takes the training mean"
     table.warnings += [
-        f"column {quote(name)} is empty, so every row takes the training mean"
+        f"column {quote(name)} is empty, so every row {instead}"
         for name in numbers
         if features[name].count() == 0 and table.height > 1
     ]
