@@ -1,0 +1,121 @@
+"""Boosted trees through the commands and the Python calls."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
+
+import packfed
+from end_to_end.harness import PARTIES, Desk, stopped_at, succeed
+from packfed.job import load_job
+from packfed.tables import holdout, read_training
+
+SETTINGS = "trees = 6\ndepth = 3\nlearning_rate = 0.4"
+
+
+def held_out(desk, scores):
+    """The labels and predictions of the shared rows that training held out."""
+    table = read_training(desk.folder / "bank.csv", load_job(desk.folder / "job.toml"), "bank")
+    rows = holdout(table.ids.keys, 0.25) & (scores["status"] == "joint").to_numpy()
+    return table.labels[rows], scores["prediction"].to_numpy()[rows]
+
+
+@pytest.fixture(scope="module")
+def boosted(tmp_path_factory):
+    with Desk(tmp_path_factory.mktemp("boosted")) as desk:
+        desk.save("telco.csv", desk.tables["telco"].assign(same=1, blank=np.nan))
+        desk.write_job(model="boost", settings=SETTINGS)
+        desk.ended = desk.both("train --out run")
+        succeed(*desk.ended)
+        yield desk
+
+
+def test_training_reports_to_each_party_on_its_own_columns(boosted):
+    bank, telco = (boosted.json(f"run/{party}/run.json") for party in PARTIES)
+    assert "finished 6 trees" in boosted.ended[0].err
+    assert bank["metrics"]["auc"] > bank["metrics"]["alone"]["auc"] + 0.05
+    assert next(iter(telco["importance"])) == "calls"
+    assert sum(c["gain"] for c in bank["importance"].values()) == pytest.approx(
+        bank["gains"]["bank"]
+    )
+    assert {f'column "{name}" was left out' for name in ("same", "blank")} <= {
+        note.split(":")[0] for note in telco["notes"]
+    }
+    for party, foreign in (("bank", "calls"), ("telco", "income")):
+        for path in (boosted.folder / "run" / party).iterdir():
+            assert foreign not in path.read_text()
+    page = (boosted.folder / "run/bank/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "Share of the gain" in page
+    for run in (bank, telco):
+        assert all(entry["times"] for entry in run["disclosures"])
+
+
+def test_scores_are_trainings_own_in_any_batch(boosted, desk):
+    shutil.copytree(boosted.folder / "run", desk.folder / "run")
+    desk.write_job(model="boost", settings=SETTINGS)
+    succeed(*desk.both("predict --model run --out scores.csv"))
+    scores = pd.read_csv(desk.folder / "scores.csv")
+    assert scores["status"].value_counts().to_dict() == {"joint": 600, "alone": 50}
+    auc = boosted.json("run/bank/run.json")["metrics"]["auc"]
+    assert roc_auc_score(*held_out(desk, scores)) == pytest.approx(auc, abs=1e-12)
+
+    rows = [300, 3, 200, 300, 90, 200]  # with repeats, and one that telco lacks
+    bank, telco = desk.tables["bank"].iloc[rows].copy(), desk.tables["telco"]
+    data = {"bank": bank.drop(columns="default"), "telco": pd.concat([telco, telco[:100]])}
+    again = packfed.predict(desk.folder / "job.toml", data, model=desk.folder / "run")
+    assert again["prediction"].to_numpy() == pytest.approx(scores["prediction"][rows], abs=1e-12)
+    data["telco"] = pd.concat([telco, telco.assign(calls=0)])
+    with pytest.raises(packfed.InputError, match="more than once, with different values"):
+        packfed.predict(desk.folder / "job.toml", data, model=desk.folder / "run")
+
+
+def test_a_killed_run_resumes_at_the_last_finished_tree(boosted, desk):
+    shutil.copy(boosted.folder / "telco.csv", desk.folder)
+    desk.write_job(model="boost", settings=SETTINGS)
+    bank, telco = desk.both("train --out run", telco=stopped_at("histograms:4"))
+    assert (bank.status, telco.status) == (3, -9)
+    succeed(*desk.both("train --out run --resume"))
+    for party in PARTIES:
+        resumed, whole = (d.json(f"run/{party}/model.json") for d in (desk, boosted))
+        assert resumed | {"run_id": ""} == whole | {"run_id": ""}
+    audits = (d.audit("run/telco/audit.jsonl") for d in (desk, boosted))
+    resumed, whole = (
+        [a["pass"] for a in lines if a["disclosure"] == "histograms"] for lines in audits
+    )
+    assert resumed == whole
+
+
+def test_three_parties_fit_a_weighted_quantity_and_stop_early(desk):
+    bank, telco = desk.tables["bank"], desk.tables["telco"]
+    calls = bank["customer"].map(telco.set_index("subscriber")["calls"]).fillna(40)
+    noise = np.random.default_rng(0).normal(size=len(bank))
+    bank = bank.assign(default=(calls > 42) * 5 + bank["income"] / 1e4 + noise, weight=2)
+    desk.save("bank.csv", bank)
+    settings = "trees = 40\ndepth = 3\nlearning_rate = 1.0\nearly_stopping = 2\nl2 = 0"
+    desk.write_job(model="boost", settings=settings, bank='weight = "weight"')
+    job = desk.folder / "job.toml"
+    job.write_text(job.read_text() + '[parties.shop]\nid = "subscriber"\n')
+    shop = telco[["subscriber", "ratio"]].assign(
+        twice=2 * telco["ratio"].fillna(0.5), same=telco["ratio"]
+    )
+    data = {"bank": bank, "telco": telco[["subscriber", "calls"]], "shop": shop}
+    result = packfed.train(job, data, out=desk.folder / "run")
+    run = result["bank"].run
+    assert run["passes"] + 2 == len(run["held_out_losses"]) < 40
+    assert {len(result[party].model["trees"]) for party in data} == {run["passes"]}
+    assert not any("determine" in note for note in result["shop"].run["notes"])
+    scores = packfed.predict(job, data, model=desk.folder / "run")
+    error = root_mean_squared_error(*held_out(desk, scores))
+    assert error == pytest.approx(run["metrics"]["rmse"])
+    assert error < 1.5
+
+
+def test_check_says_what_trees_disclose(desk):
+    desk.write_job(model="boost", settings=SETTINGS)
+    ended = desk.run("check job.toml --as telco --data telco.csv")
+    succeed(ended)
+    assert "which training rows are in each node" in " ".join(ended.out.split())
