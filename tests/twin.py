@@ -53,6 +53,9 @@ class Modulus:
         low, high = words[:, 0].astype(object), words[:, 1].view(np.int64).astype(object)
         return Residues(self.value, low + (high << 64))
 
+    def join(self, parts):
+        return Residues(self.value, np.concatenate([part.values for part in parts]))
+
     def load(self, data, count):
         if len(data) != WIDTH * count:
             raise MalformedError(f"{len(data)} bytes are not {count} residues")

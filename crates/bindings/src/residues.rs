@@ -45,6 +45,13 @@ impl Modulus {
         })
     }
 
+    fn join(&self, py: Python<'_>, parts: Vec<PyRef<'_, Residues>>) -> PyResult<Residues> {
+        let parts: Vec<_> = parts.iter().map(|part| &part.0).collect();
+        try_compute(py, || {
+            rlwe::Residues::join(self.0, parts.into_iter().cloned()).map(Residues)
+        })
+    }
+
     fn size(&self, count: usize) -> usize {
         self.0.bytes(count)
     }

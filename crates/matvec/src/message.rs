@@ -1,6 +1,7 @@
 //! What ties keys and messages to their plan, and the header that every message starts with.
 
 use crate::{Error, Result};
+use packfed_ring::Seed;
 use packfed_rlwe::wire::{Reader, Wire};
 use packfed_rlwe::{KeyId, Parameters, PublicKey, SecretKey};
 use sha2::{Digest, Sha256};
@@ -117,7 +118,12 @@ impl Keys {
 
     /// A new key pair.
     pub fn generate(&self) -> (Secret, Public) {
-        let (secret, public) = SecretKey::generate(&self.parameters, &self.powers);
+        self.derive(&Seed::fresh())
+    }
+
+    /// The key pair of a secret `seed`, so that one party's machines can all hold it.
+    pub fn derive(&self, seed: &Seed) -> (Secret, Public) {
+        let (secret, public) = SecretKey::from_seed(&self.parameters, &self.powers, seed);
         let origin = Origin {
             plan: self.plan,
             key: secret.id(),

@@ -3,7 +3,7 @@
 use crate::switching::GaloisKey;
 use crate::wire::{Reader, Wire};
 use crate::{Ciphertext, Fresh, Parameters, Result};
-use packfed_ring::{Coefficients, Generator, Poly, Ring};
+use packfed_ring::{Coefficients, Generator, Poly, Ring, Seed};
 use zeroize::Zeroizing;
 
 /// A random label, which tells messages under different keys apart.
@@ -29,7 +29,7 @@ pub struct PublicKey {
 
 /// A fresh ciphertext, kept expanded.
 pub(crate) struct Sample {
-    seed: packfed_ring::Seed,
+    seed: Seed,
     pub ciphertext: Ciphertext,
 }
 
@@ -74,7 +74,12 @@ impl SecretKey {
     /// A new key pair that can apply `X -> X^power` for each of `powers`. Its randomness comes from
     /// the operating system alone.
     pub fn generate(parameters: &Parameters, powers: &[usize]) -> (Self, PublicKey) {
-        let (mut generator, full) = (Generator::fresh(), parameters.full());
+        Self::from_seed(parameters, powers, &Seed::fresh())
+    }
+
+    /// The same pair wherever it is given the same `seed`, which is as secret as the key.
+    pub fn from_seed(parameters: &Parameters, powers: &[usize], seed: &Seed) -> (Self, PublicKey) {
+        let (mut generator, full) = (Generator::new(seed), parameters.full());
         let coefficients = generator.ternary(full.degree());
         let mut negated = Zeroizing::new(Poly::from_small(full, &coefficients).forward());
         negated.scale(|prime| prime.neg(1));
