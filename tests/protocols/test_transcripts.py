@@ -15,6 +15,7 @@ from packfed.he.rlwe import Rlwe
 from packfed.job import Settings
 from packfed.protocols.declarations import declared
 from packfed.protocols.declarations.direct import BETWEEN_TWO
+from packfed.protocols.direct.sampling import LARGE
 from packfed.protocols.disclosure import Role, Stage
 from regressions import Table, attempt_jointly, run_jointly, synthetic, with_weights_and_offsets
 from simulator import RecordedChannel
@@ -24,7 +25,7 @@ from watched import Watched
 MODULUS = Rlwe("auto").modulus
 ROLES = {"holder": Role.LABEL_HOLDER, "partner": Role.PARTNER}
 SEALED = {"key", "request", "reply"}
-MASKED = {"clamped", "gradient", "loss", "hessian-rows"}  # shares that open a declared sum
+MASKED = {"clamped", "gradient", "loss", "hessian-rows", "sketch", "sample-gradient"}  # open a sum
 RECORDS = {"shape", "units"}
 ROBUST = {"l2": 0.0, "standard_errors": "robust"}
 
@@ -45,6 +46,7 @@ CASES = {
     "weighted linear": (with_weights_and_offsets(synthetic("linear", columns=3), 2.0), ROBUST),
     "poisson": (synthetic("poisson", columns=3), ROBUST),
     "clamped logistic": (clamped_table(), ROBUST),
+    "large": (synthetic("logistic", LARGE + 100, columns=4, signal=0.3), {}),
 }
 every_case = pytest.mark.parametrize("case", CASES)
 
@@ -91,7 +93,7 @@ def repr_exactly(fit):
         return repr(fit)
 
 
-@every_case
+@pytest.mark.parametrize("case", [case for case in CASES if case != "large"])
 def test_an_encrypted_run_equals_its_twin_exactly(case):
     table, settings = CASES[case]
     assert encrypted(case).results["holder"].converged
@@ -153,7 +155,9 @@ def test_all_that_a_party_decrypts_is_under_a_fresh_uniform_mask(case, party):
 @every_case
 def test_cleartext_is_as_coarse_and_as_short_as_declared(case):
     for message in encrypted(case).transcript:
-        if kind(message) == "bounds":
+        if kind(message) == "bounds" and case == "large":
+            assert set(8 * np.frexp(np.frombuffer(message.payload))[0]) <= {4, 5, 6, 7}
+        elif kind(message) == "bounds":
             assert np.frexp(np.frombuffer(message.payload))[0].tolist() == [0.5, 0.5]
         elif kind(message) in ("rates", "factors"):
             assert set(np.frexp(np.frombuffer(message.payload))[0]) == {0.5}
@@ -164,10 +168,12 @@ def test_cleartext_is_as_coarse_and_as_short_as_declared(case):
             assert np.frexp([units["weight"], units["score"]])[0].tolist() == [0.5, 0.5]
         elif kind(message) == "shape":
             assert set(json.loads(message.payload)) == {"rows", "columns", "saved"}
-        elif kind(message) == "products":  # seven, and two for each earlier step
+        elif (
+            kind(message) == "products" and case != "large"
+        ):  # seven, and two for each earlier step
             number = int(message.name.partition("/")[0])
             assert count_values(message) <= 7 + 2 * (number - 1)
-        elif kind(message) in ("slope", "separable", "loss", "clamped"):
+        elif kind(message) in ("slope", "separable", "loss", "clamped", "sample-size", "step"):
             assert count_values(message) == 1
 
 

@@ -4,7 +4,7 @@ use crate::arrays::Integers;
 use crate::errors::{Fault, raise};
 use crate::keys::{self, PublicKey, SecretKey};
 use crate::residues::{Modulus, Residues};
-use crate::threads::try_compute;
+use crate::threads::{compute, try_compute};
 use numpy::PyReadonlyArray2;
 use numpy::ndarray::ArrayView2;
 use packfed_matvec as matvec;
@@ -64,6 +64,12 @@ impl Rowwise {
 
     fn keygen(&self, py: Python<'_>) -> PyResult<(SecretKey, PublicKey)> {
         keys::generate(py, self.0.keys())
+    }
+
+    fn derive_keys(&self, py: Python<'_>, seed: &[u8]) -> PyResult<(SecretKey, PublicKey)> {
+        let seed = to_seed(seed)?;
+        let (secret, public) = compute(py, || self.0.keys().derive(&seed))?;
+        Ok((SecretKey(secret), PublicKey(public)))
     }
 
     fn load_public(&self, py: Python<'_>, data: &[u8]) -> PyResult<PublicKey> {

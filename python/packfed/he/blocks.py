@@ -3,10 +3,13 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
 from packfed.he.scheme import IntegerMatrix, Product
+
+T = TypeVar("T")
 
 _AHEAD = 16  # blocks in flight: enough to fill a long link, few enough to bound the unread replies
 PREPARED_BYTES = 1 << 30
@@ -14,6 +17,12 @@ PREPARED_BYTES = 1 << 30
 
 def cut(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def batched(items: Iterable[T], count: int) -> Iterator[tuple[T, ...]]:
+    iterator = iter(items)
+    while batch := tuple(islice(iterator, count)):
+        yield batch
 
 
 def length(block: slice) -> int:
@@ -35,7 +44,7 @@ class Seeds:
 
 
 def streamed(
-    blocks: Sequence[slice], send: Callable[[int, slice], None]
+    blocks: Sequence[slice], send: Callable[[int, slice], None], ahead: int = _AHEAD
 ) -> Iterator[tuple[int, slice]]:
     """Call `send` on each block, and yield each some blocks later, for its answer to be read.
 
@@ -45,7 +54,7 @@ def streamed(
     for index, block in enumerate(blocks):
         send(index, block)
         waiting.append((index, block))
-        if len(waiting) > _AHEAD:
+        if len(waiting) > ahead:
             yield waiting.popleft()
     yield from waiting
 

@@ -11,6 +11,9 @@ class Rlwe:
         self.modulus = engine.Modulus(MODULUS_BITS)
         self._packing = packing
 
+    def __reduce__(self) -> tuple[type["Rlwe"], tuple[str]]:
+        return Rlwe, (self._packing,)
+
     def rowwise(self, terms: int) -> engine.Rowwise:
         return engine.Rowwise(self.modulus, terms)
 

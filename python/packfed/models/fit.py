@@ -12,6 +12,7 @@ from packfed.models.design import Design, whiten
 from packfed.models.inference import Covariance, Dispersion, Inference, Moments
 from packfed.models.lbfgs import MAX_PASSES, Search, Stop
 from packfed.models.links import LINKS, Link, Outcome, ScaledOutcome
+from packfed.models.spans import Spans
 
 _WHY_NOT = {
     Stop.PASSES: f"it reached the limit of {MAX_PASSES} passes; raise l2, or drop columns that "
@@ -46,6 +47,7 @@ class Fit:
     inference: Inference | None = None
     loss: float | None = None  # the label holder's: the weighted mean, without the penalty
     doubt: float = 0.0  # of a joint fit, as `Search.doubt`
+    small_passes: int = 0  # on a large table, over its sample or its sketch
     cautions: tuple[str, ...] = ()
     score_unit: float | None = None  # among more than two parties, who round their scores by it
 
@@ -80,7 +82,7 @@ class Fit:
 
 
 def fit_alone(
-    columns: Matrix, outcome: Outcome, settings: Settings, *, standard_errors: bool = False
+    columns: Matrix | Spans, outcome: Outcome, settings: Settings, *, standard_errors: bool = False
 ) -> Fit:
     """The job's regression on these columns alone; with the job's `standard_errors` if asked."""
     link = LINKS[settings.model]

@@ -31,6 +31,7 @@ class Stop(StrEnum):
     PROVED = "proved"  # the penalty's convexity bounds the coefficients' error
     FLOOR = "floor"  # the gradient is no larger than rounding errors that average out
     STALLED = "stalled"  # it is no larger than those that do not, and has stopped falling
+    STEP = "step"  # on a large table, the steps have shrunk so that the rest would not matter
     FLAT = "flat"  # it is that small, but with no penalty that does not pin the parameters down
     PASSES = "passes"
     BUDGET = "budget"
@@ -38,7 +39,7 @@ class Stop(StrEnum):
 
     @property
     def converged(self) -> bool:
-        return self in (Stop.PROVED, Stop.FLOOR, Stop.STALLED)
+        return self in (Stop.PROVED, Stop.FLOOR, Stop.STALLED, Stop.STEP)
 
 
 class Search:
@@ -66,7 +67,22 @@ class Search:
         self._flattest = math.inf  # the least curvature along a step too long for noise to hide it
         self._noise = 0.0
         self._tries = 0
+        self._apart = 0.0
         self._retreats = _STEEP_RETREATS if link.counts else _TRIES  # that are left
+
+    def take_over(self, point: Vector, apart: float, *, converged: bool) -> None:
+        """Before the first pass, go on from where the schedule for large tables ended.
+
+        `apart` is 1 less the largest correlation between the parties' scores.
+        """
+        self.point = self._origin = point
+        self._best, self._apart = (point, 0 * point), apart
+        self.stop = Stop.STEP if converged else None
+
+    @property
+    def curvature(self) -> float:
+        """Along the last step."""
+        return 1 / self._scaling
 
     @property
     def progress(self) -> float:
@@ -87,11 +103,13 @@ class Search:
         """How far a standardised coefficient that only the penalty determines may be off.
 
         Such a direction, as that of a column which both parties hold, shows in the gradient only as
-        the penalty times its error. Below the rounding errors, the search cannot see it.
+        the penalty times its error. Below the rounding errors, the search cannot see it. Where the
+        parties' columns are known to lie apart, the loss's own curvature helps the penalty.
         """
         if not (self._design.penalty and self.history):
             return 0.0
-        return max(self._floor, min(self.history)) / self._design.penalty
+        seen = self._flattest if 0 < self._flattest < math.inf else 0.0
+        return max(self._floor, min(self.history)) / (self._design.penalty + self._apart * seen)
 
     @property
     def product_count(self) -> int:

@@ -58,11 +58,14 @@ class Limits:
 
     def passes(self, rows: int) -> int:
         """The most passes that a run on this many rows may take."""
-        allowed = (
+        return min(MAX_PASSES, self.budget(rows))
+
+    def budget(self, rows: int) -> int:
+        """The passes that the budget alone allows."""
+        return min(
             ((rows * others - 1) // CELLS_PER_SUM - once) // each_pass
             for each_pass, once, others in self._ledgers()
         )
-        return min(MAX_PASSES, *allowed)
 
     def check_rows(self, rows: int) -> None:
         columns = f"{self.holder_columns} columns beside the partner's {self.partner_columns}"

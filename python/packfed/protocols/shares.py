@@ -9,9 +9,11 @@ import numpy as np
 from packfed.he.blocks import BlockMatrix, Seeds, cut, length, streamed
 from packfed.he.scheme import IntegerMatrix, Integers, Product, Residues, Rowwise, Scheme
 from packfed.models.arrays import Vector
+from packfed.models.spans import Spans
 from packfed.net import Peer
 
 Shares = list[Residues]  # one for each block
+Opener = Callable[[Peer, str, Shares], Vector]  # as `open_product`, for one matrix
 
 
 class Sharing:
@@ -134,10 +136,17 @@ class Session(Sharing):
         [self._theirs] = self._others
         self._secret = send_key(peer.scope("product"), self._theirs)
         if partner:
-            self._rowwise_keys[peer.name] = send_key(peer.scope("rowwise"), self._rowwise)
+            self._rowwise_keys[peer.name] = self._send_rowwise_key(peer.scope("rowwise"))
         self._public = receive_key(peer.scope("product"), self._product)
         if not partner:
             self._rowwise_keys[peer.name] = receive_key(peer.scope("rowwise"), self._rowwise)
+
+    def _send_rowwise_key(self, peer: Peer) -> Any:
+        return send_key(peer, self._rowwise)
+
+    def opener(self, columns: Spans, memory: int = 0) -> Opener:
+        matrix = self.matrix(columns.head(len(columns)), memory)
+        return lambda peer, name, shares: self.open_product(peer, name, matrix, shares)
 
     def open_product(self, peer: Peer, name: str, matrix: BlockMatrix, shares: Shares) -> Vector:
         """Open each party's matrix times the shared vector, to that party alone."""

@@ -76,6 +76,7 @@ class VerticalRegression(Method):
             "rows": len(split.training),
             "ids": split.counts,
             "passes": fit.passes,
+            "small_passes": fit.small_passes,
             "converged": fit.converged,
             "why_not_converged": fit.why_not,
             "gradient_norms": list(fit.history),

@@ -25,13 +25,48 @@ from packfed.protocols.disclosure import (
     Declaration,
     Disclosure,
     Role,
+    Stage,
 )
 
 _MATCHING = (ID_COUNT, SHARED_IDS)
 _TRAINING = (SHAPE, UNITS, BOUNDS, CLAMPED, GRADIENT, PRODUCTS, LOSS, SLOPE, SEPARABLE)
 _COUNTS = (RATES, FACTORS)
+
+_BOTH = (Role.LABEL_HOLDER, Role.PARTNER)
+SKETCH = Disclosure(
+    "sketch",
+    Stage.TRAINING,
+    _BOTH,
+    "from 65,536 training rows: sums, over a sketch of all rows and with no label in them, of each "
+    "of its own columns times mixtures of the other party's. They show how closely the two "
+    "parties' columns are correlated",
+)
+SAMPLE_SIZE = Disclosure(
+    "sample-size",
+    Stage.TRAINING,
+    (Role.PARTNER,),
+    "from 65,536 training rows: the size of the sample, which doubles until the limits hold "
+    "tenfold, and so how rare a rare label is, to a factor of 2",
+)
+SAMPLE_GRADIENT = Disclosure(
+    "sample-gradient",
+    Stage.TRAINING,
+    _BOTH,
+    "from 65,536 training rows: gradients over one fixed sample of them, which also give the "
+    "sample's Hessian along some directions. Each sum runs over ten times min_cell rows or more. "
+    "On such a table, bounds have three significant bits",
+)
+STEP = Disclosure(
+    "step",
+    Stage.TRAINING,
+    _BOTH,
+    "from 65,536 training rows: in each pass, the largest change of one of the other party's "
+    "standardised coefficients",
+)
+_LARGE = (SKETCH, SAMPLE_SIZE, SAMPLE_GRADIENT, STEP)
+
 BETWEEN_TWO = Declaration(
-    (*_MATCHING, *_TRAINING, *_COUNTS, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
+    (*_MATCHING, *_TRAINING, *_COUNTS, *_LARGE, HESSIAN_ROWS, HESSIAN, COVARIANCE, SCORES),
     must_not_collude=(),  # two parties and no helper: there is no third to conspire against
     caveats=(
         "The parties are trusted to follow the protocol. One that departs from it, or makes up "

@@ -21,15 +21,13 @@ class Pass(BaseModel):
     gradient: tuple[float, ...] = ()
     totals: tuple[float, ...] = ()
     noise: float = 0.0
+    scheduled: bool = False  # one step of the schedule for large tables, whose steps come first
 
     def apply(self, search: Search) -> None:
         sizes = len(self.gradient), len(self.totals)
-        if search.stop or sizes not in ((0, 0), (len(search.point), search.product_count)):
-            raise InputError(
-                "the checkpoint does not belong to this job and table",
-                "train again without --resume",
-                public_cause="its checkpoint does not fit",
-            )
+        fits = sizes in ((0, 0), (len(search.point), search.product_count))
+        if search.stop or self.scheduled or not fits:
+            raise _foreign()
         if self.gradient:
             search.advance(np.array(self.gradient), np.array(self.totals), self.noise)
         else:
@@ -46,11 +44,30 @@ class Pass(BaseModel):
         except ValueError:  # SciPy's solver met an overflow
             sound = False
         if not sound:
-            raise InputError(
-                "the checkpoint is damaged: its numbers overflow",
-                "train again without --resume",
-                public_cause="its checkpoint is damaged",
-            )
+            raise damaged()
+
+    def check_scheduled(self, *sizes: tuple[int, int]) -> None:
+        """For a step from a file, which should have one of these sizes of gradient and totals."""
+        if not self.scheduled or (len(self.gradient), len(self.totals)) not in sizes:
+            raise _foreign()
+        if any(abs(number) > _ABSURD for number in self.gradient + self.totals):
+            raise damaged()
+
+
+def _foreign() -> InputError:
+    return InputError(
+        "the checkpoint does not belong to this job and table",
+        "train again without --resume",
+        public_cause="its checkpoint does not fit",
+    )
+
+
+def damaged() -> InputError:
+    return InputError(
+        "the checkpoint is damaged: its numbers overflow",
+        "train again without --resume",
+        public_cause="its checkpoint is damaged",
+    )
 
 
 class Checkpoint(BaseModel):
@@ -71,7 +88,7 @@ class Checkpoint(BaseModel):
 class Progress:
     """Given to the caller after each pass."""
 
-    passes: int
+    passes: int  # over all rows; 0 while a large table's sample is fitted
     gradient_norm: float
     done: float  # an estimate, from 0 to 1
     checkpoint: Checkpoint
@@ -86,18 +103,22 @@ def minimise(
     one_pass: Callable[[int, Audit], Pass],
     audit: Audit,
     on_pass: OnPass | None,
+    before: int = 0,
 ) -> None:
-    """Replay the saved `passes`, and add to them until the search stops."""
+    """Replay the saved `passes`, and add to them until the search stops.
+
+    `before` counts the passes that came before this search.
+    """
     for saved in passes:
         saved.replay(search)
     while not search.stop:
-        number = len(passes) + 1
-        passes.append(one_pass(number, _numbered(audit, number)))
+        number = before + len(passes) + 1
+        passes.append(one_pass(number, numbered(audit, number)))
         passes[-1].apply(search)
         if on_pass and search.history:
             checkpoint = Checkpoint(passes=tuple(passes))
             on_pass(Progress(len(search.history), search.history[-1], search.progress, checkpoint))
 
 
-def _numbered(audit: Audit, number: int) -> Audit:
+def numbered(audit: Audit, number: int) -> Audit:
     return lambda record: audit({**record, "pass": number})

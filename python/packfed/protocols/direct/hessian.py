@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from packfed.he.blocks import BlockMatrix
 from packfed.models import inference
 from packfed.models.arrays import Vector, root_mean_square
 from packfed.models.inference import Covariance, Dispersion, Moments
 from packfed.models.links import Factored, Quantity
+from packfed.models.spans import as_spans
 from packfed.net import Peer
 from packfed.protocols.direct.counts import Rates
 from packfed.protocols.direct.link import Scores, share_quantity
 from packfed.protocols.direct.side import Side, receive_numbers
 from packfed.protocols.disclosure import COVARIANCE, HESSIAN, HESSIAN_ROWS
-from packfed.protocols.shares import Shares
+from packfed.protocols.shares import Opener, Shares
 
 
 def covariance_as_label_holder(
@@ -75,7 +75,7 @@ def _moments_as_label_holder(
     multipliers = [partial(multiplier, j) for j in range(size)]
     shared, worth = share_quantity(peer, side, scores, quantity, multipliers)
     HESSIAN_ROWS.report(side.audit, (size + partner_size) * size)
-    matrix = side.session.matrix(columns)
+    matrix = side.session.opener(side.design.spans)
     own = np.array([_means(peer, side, matrix, shares) for shares in shared])
     for _ in range(partner_size):  # these open nothing new here
         _means(peer, side, matrix, shared[0])
@@ -96,7 +96,7 @@ def _moments_as_partner(
     columns, size = side.design.columns, side.design.size
     shared, _ = share_quantity(peer, side, scores, quantity, [lambda _: np.empty(0)] * holder_size)
     HESSIAN_ROWS.report(side.audit, (holder_size + size) * size)
-    matrix = side.session.matrix(columns)
+    matrix = side.session.opener(side.design.spans)
     found = [_means(peer, side, matrix, shares) for shares in shared]
     for column in columns:
         # Each pair is scaled to the columns' own bound, by a norm that stays here.
@@ -105,11 +105,11 @@ def _moments_as_partner(
         pairs = np.empty_like(columns)
         for pair, other, norm in zip(pairs, columns, norms, strict=True):
             pair[:] = np.rint(other * factor * (side.design.unit / norm))
-        found.append(_means(peer, side, side.session.matrix(pairs), shared[0]) * norms)
+        found.append(_means(peer, side, side.session.opener(as_spans(pairs.T)), shared[0]) * norms)
     HESSIAN.report(side.audit, (holder_size + size) * size)
     peer.send_array(HESSIAN.name, np.array(found))
 
 
-def _means(peer: Peer, side: Side, matrix: BlockMatrix, shares: Shares) -> Vector:
-    sums = side.session.open_product(peer, HESSIAN_ROWS.name, matrix, shares)
+def _means(peer: Peer, side: Side, matrix: Opener, shares: Shares) -> Vector:
+    sums = matrix(peer, HESSIAN_ROWS.name, shares)
     return sums / (side.design.unit * side.design.rows)

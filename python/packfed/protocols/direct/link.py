@@ -44,12 +44,21 @@ def bounds_on(scores: Vector) -> Vector:
     return np.array([power_of_two_above(max(1.0, end)) for end in ends])
 
 
-def agree_scores(peer: Peer, side: Side, parameters: Vector) -> Scores | Rates | None:
+def close_bounds_on(scores: Vector) -> Vector:
+    """The same to three significant bits, which saves a large table up to a third of its nodes."""
+    eighths = bounds_on(scores) / 8
+    ends = np.fmin([-scores.min(), scores.max()], 8 * eighths).clip(1)
+    bounds: Vector = np.ceil(ends / eighths) * eighths
+    return bounds
+
+
+def agree_scores(
+    peer: Peer, side: Side, own: Vector, bounding: Callable[[Vector], Vector] = bounds_on
+) -> Scores | Rates | None:
     """Publish bounds on the scores and settle the clamping; None if they are out of range."""
-    own = side.design.scores(parameters) + (side.outcome.offsets if side.outcome else 0)
     if side.link.counts:
         return counts.agree_rates(peer, side, own)
-    bounds = bounds_on(own)
+    bounds = bounding(own)
     BOUNDS.report(side.audit, 2)
     theirs = peer.exchange_array(BOUNDS.name, bounds)
     with peer.blamed():
@@ -127,37 +136,60 @@ def share_residual(peer: Peer, side: Side, scores: Scores | Rates) -> tuple[Shar
     return shares, worth, worth * side.unit(side.design.unit)
 
 
+@dataclass(frozen=True)
+class SharedLoss:
+    shares: Shares
+    worth: float  # of 1 in their total
+
+    def open(self, peer: Peer, side: Side) -> float | None:
+        """Open the mean weighted loss to the label holder."""
+        LOSS.report(side.audit, 1)
+        if side.outcome is None:
+            side.session.send_total(peer, LOSS.name, self.shares)
+            return None
+        return side.session.open_total(peer, LOSS.name, self.shares) * self.worth
+
+
 def open_loss(peer: Peer, side: Side, scores: Scores | Rates) -> float | None:
-    """Open the mean weighted loss to the label holder.
+    if isinstance(scores, Rates):
+        assert isinstance(side.link.loss, Factored)
+        return counts.open_loss(peer, side, scores, side.link.loss)
+    return share_loss(peer, side, scores, with_residual=False)[0].open(peer, side)
+
+
+def share_loss(
+    peer: Peer, side: Side, scores: Scores, *, with_residual: bool
+) -> tuple[SharedLoss, Shares]:
+    """Shares of the weighted loss and, from the same ciphertexts, of a logistic residual if asked.
 
     The loss is not flat past the clamp, as the residual is, but straight. Two more terms extend it.
     """
     loss, residual = side.link.loss, side.link.residual
-    if isinstance(scores, Rates):
-        assert isinstance(loss, Factored)
-        return counts.open_loss(peer, side, scores, loss)
     assert isinstance(loss, Quantity)
     assert isinstance(residual, Quantity)
-    session, outcome, unit = side.session, side.outcome, side.unit(1)
+    session, outcome, count = side.session, side.outcome, 1 + with_residual
+    unit = side.unit(side.design.unit if with_residual else 1)
     basis, bound = loss.basis(scores.low, scores.high), loss.bound(scores.reach)
+    # The loss's factors take the bits that a product with the columns would.
+    wide = side.unit(1) ** 2 // unit if with_residual else unit
 
     def weights(block: slice) -> Integers:
         u = scores.own[block]
         excess = np.array([np.minimum(u - basis.low, 0), np.maximum(u - basis.high, 0)])
         return np.vstack([basis.weights(u, unit), rounded(excess * unit)])
 
-    if outcome is None:
-        [shares] = session.encrypt_rowwise(peer, weights)
-        LOSS.report(side.audit, 1)
-        session.send_total(peer, LOSS.name, shares)
-        return None
-
-    def factors(block: slice) -> list[Integers]:
+    def factors(block: slice) -> Iterator[Integers]:
+        assert outcome
         rows = scores.own[block], outcome.labels[block]
         slopes = residual.at(np.array([basis.low, basis.high]), *rows)
         values = np.vstack([loss.at(basis.nodes, *rows), slopes])
-        return [rounded(values * (outcome.weights[block] * (unit / bound)))]
+        yield rounded(values * (outcome.weights[block] * (wide / bound)))
+        if with_residual:
+            values[:-2], values[-2:] = residual.at(basis.nodes, *rows), 0
+            yield rounded(values * (outcome.weights[block] * unit))
 
-    [shares] = session.multiply_rowwise(peer, basis.rank + 2, factors)
-    LOSS.report(side.audit, 1)
-    return session.open_total(peer, LOSS.name, shares) * bound / (unit**2 * side.design.rows)
+    if outcome is None:
+        shares, *rest = session.encrypt_rowwise(peer, weights, count)
+    else:
+        shares, *rest = session.multiply_rowwise(peer, basis.rank + 2, factors, count)
+    return SharedLoss(shares, bound / (unit * wide * side.design.rows)), rest[0] if rest else []

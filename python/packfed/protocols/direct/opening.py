@@ -8,9 +8,10 @@ from pydantic import Field
 from packfed.errors import InputError, MalformedError
 from packfed.models.arrays import Matrix
 from packfed.models.links import LINKS, Outcome, ScaledOutcome
+from packfed.models.spans import Spans
 from packfed.net import Peer, Record
 from packfed.protocols.direct.checkpoint import Checkpoint, Pass
-from packfed.protocols.direct.guards import Guarded, guard
+from packfed.protocols.direct.guards import Columns, Guarded, guard
 from packfed.protocols.disclosure import SHAPE, UNITS, Audit
 from packfed.protocols.limits import Limits
 
@@ -32,7 +33,7 @@ class Units(Record):
 
 
 def agree_shapes(
-    peers: Sequence[Peer], columns: Matrix, resume: Checkpoint | None, audit: Audit
+    peers: Sequence[Peer], columns: Matrix | Spans, resume: Checkpoint | None, audit: Audit
 ) -> tuple[dict[str, int], list[Pass]]:
     """Each other party's number of columns, and the passes that all parties have saved."""
     saved = resume.passes if resume else ()
@@ -51,8 +52,8 @@ def agree_shapes(
 
 
 def publish_units(
-    peers: Sequence[Peer], columns: Matrix, outcome: Outcome, limits: Limits, audit: Audit
-) -> tuple[Units, ScaledOutcome, Guarded]:
+    peers: Sequence[Peer], columns: Columns, outcome: Outcome, limits: Limits, audit: Audit
+) -> tuple[Units, ScaledOutcome, Guarded[Columns]]:
     """The label holder checks the limits, and tells the partners."""
     UNITS.report(audit, len(Units.model_fields))
     guarded = guard(columns, outcome, limits)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from packfed.errors import MalformedError
+from packfed.he.blocks import PREPARED_BYTES
 from packfed.he.scheme import Integers
-from packfed.models.arrays import Matrix
+from packfed.models.arrays import Matrix, Vector
 from packfed.models.design import Design
 from packfed.models.links import Link, ScaledOutcome
+from packfed.models.spans import Held
 from packfed.net import Peer
-from packfed.protocols.disclosure import Audit
-from packfed.protocols.shares import Session
+from packfed.protocols.disclosure import Audit, Disclosure
+from packfed.protocols.shares import Opener, Session, Shares
 
 _LARGEST_NUMBER = 2.0**200  # from a peer: far above any real one, and its square is finite
 
@@ -27,8 +29,31 @@ class Side:
     weighted: bool
     audit: Audit
 
+    def opener(self) -> Opener:
+        """For products with the design's columns. Under a memory cap, none is kept prepared."""
+        spans = self.design.spans
+        return self.session.opener(spans, PREPARED_BYTES if isinstance(spans, Held) else 0)
+
+    def open_means(
+        self, peer: Peer, disclosure: Disclosure, matrix: Opener, shares: Shares, worth: float
+    ) -> Vector:
+        """Open to each party the mean of each of its own columns times a shared vector."""
+        disclosure.report(self.audit, self.design.size)
+        sums = matrix(peer, disclosure.name, shares)
+        return sums * (worth / (self.design.unit * self.design.rows))
+
+    def with_offsets(self, scores: Vector) -> Vector:
+        return scores + self.outcome.offsets if self.outcome else scores
+
     def unit(self, column_unit: int) -> int:
         return self.session.unit(column_unit)
+
+
+def add_numbers(peer: Peer, audit: Audit, disclosure: Disclosure, own: Vector) -> Vector:
+    """The sum of both parties' numbers, which is the same at both."""
+    disclosure.report(audit, len(own))
+    peer.send_array(disclosure.name, own)
+    return own + receive_numbers(peer, disclosure.name, own.shape)
 
 
 def receive_numbers(peer: Peer, name: str, shape: tuple[int, ...]) -> Matrix:

@@ -7,11 +7,12 @@ the last checkpoint that `on_pass` was given; the caller checks that job and dat
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from packfed.errors import JointError
-from packfed.he.blocks import PREPARED_BYTES, BlockMatrix
 from packfed.he.scheme import Scheme
 from packfed.he.schemes import SCHEMES
 from packfed.job import Privacy, Settings
@@ -21,10 +22,12 @@ from packfed.models.fit import Fit, finish, fit_alone, separates, with_outcome
 from packfed.models.inference import Inference, dispersion
 from packfed.models.lbfgs import Search, Stop
 from packfed.models.links import LINKS, Link, Outcome
+from packfed.models.spans import SPAN, Spans
 from packfed.net import Peer
-from packfed.protocols.direct.checkpoint import Checkpoint, OnPass, Pass, minimise
+from packfed.protocols.direct.checkpoint import Checkpoint, OnPass, Pass, Progress, minimise
 from packfed.protocols.direct.counts import Rates
 from packfed.protocols.direct.hessian import covariance_as_label_holder, covariance_as_partner
+from packfed.protocols.direct.large import Plan, Schedule
 from packfed.protocols.direct.link import (
     CAPS,
     MOST_TERMS,
@@ -34,15 +37,17 @@ from packfed.protocols.direct.link import (
     share_residual,
 )
 from packfed.protocols.direct.opening import agree_shapes, publish_units, receive_units
-from packfed.protocols.direct.side import Side, receive_numbers
+from packfed.protocols.direct.sampling import sample_rows
+from packfed.protocols.direct.side import Side, add_numbers, receive_numbers
 from packfed.protocols.disclosure import GRADIENT, PRODUCTS, SEPARABLE, SLOPE, Audit
 from packfed.protocols.limits import Limits
 from packfed.protocols.shares import Session
+from packfed.protocols.span_shares import SpanSession
 
 
 def train_as_label_holder(
     peer: Peer,
-    columns: Matrix,
+    columns: Matrix | Spans,
     outcome: Outcome,
     settings: Settings,
     privacy: Privacy,
@@ -61,15 +66,13 @@ def train_as_label_holder(
         return fit_alone(columns, outcome, settings, standard_errors=True)
 
     design = whiten(guarded.columns, link, settings.l2 / scaled.weight_unit, intercept=True)
-    session = _start(
-        peer, scheme or SCHEMES[settings.scheme](settings.packing), design, partner_size
-    )
-    side = Side(session, link, design, scaled, units.weighted, audit)
-    search = _minimise(peer, side, partner_size, limits.passes(guarded.rows), saved, on_pass)
+    start = partial(_start, scheme or SCHEMES[settings.scheme](settings.packing))
+    side = Side(start(peer, design, partner_size), link, design, scaled, units.weighted, audit)
+    plan = Plan(start, partner_size, limits, guarded.rows, partial(sample_rows, outcome, limits))
+    search, schedule = _minimise(peer, side, plan, saved, on_pass)
 
     peer = peer.scope("final")
-    scores = _final_scores(peer, side, search)
-    loss = open_loss(peer, side, scores)
+    loss, scores = _final_loss(peer, side, search, schedule, settings)
     assert loss is not None
     SLOPE.report(audit, 1)
     slope = float(receive_numbers(peer, SLOPE.name, (1,))[0])
@@ -78,17 +81,18 @@ def train_as_label_holder(
     peer.send_array(SEPARABLE.name, np.array([separable]))
     _check_range(link, search, separable)
     covariance = None
-    if settings.standard_errors:
+    if scores and settings.standard_errors:
         robust = settings.standard_errors == "robust"
         plain = None if robust else dispersion(link, scaled, loss, search.size)
         covariance = covariance_as_label_holder(peer, side, scores, partner_size, plain)
     fit = finish(settings, design, search, scaled.score_unit, separable, covariance)
-    return replace(with_outcome(fit, scaled, loss), cautions=guarded.warnings, doubt=search.doubt)
+    fit = replace(with_outcome(fit, scaled, loss), cautions=guarded.warnings)
+    return _with_passes(fit, search, schedule)
 
 
 def train_as_partner(
     peer: Peer,
-    columns: Matrix,
+    columns: Matrix | Spans,
     settings: Settings,
     privacy: Privacy,
     *,
@@ -109,81 +113,88 @@ def train_as_partner(
 
     design = whiten(columns, link, settings.l2 / units.weight, intercept=False)
     holder_size = holder_columns + 1
-    session = _start(
-        peer, scheme or SCHEMES[settings.scheme](settings.packing), design, holder_size
-    )
-    side = Side(session, link, design, None, units.weighted, audit)
-    search = _minimise(peer, side, holder_size, limits.passes(units.counted_rows), saved, on_pass)
+    start = partial(_start, scheme or SCHEMES[settings.scheme](settings.packing))
+    side = Side(start(peer, design, holder_size), link, design, None, units.weighted, audit)
+    plan = Plan(start, holder_size, limits, units.counted_rows)
+    search, schedule = _minimise(peer, side, plan, saved, on_pass)
 
     peer = peer.scope("final")
-    scores = _final_scores(peer, side, search)
-    open_loss(peer, side, scores)
+    _, scores = _final_loss(peer, side, search, schedule, settings)
     SLOPE.report(audit, 1)
     peer.send_array(SLOPE.name, np.array([search.radial_slope]))
     SEPARABLE.report(audit, 1)
     separable = bool(peer.receive_array(SEPARABLE.name, np.bool_, (1,))[0])
     _check_range(link, search, separable)
     covariance = None
-    if settings.standard_errors:
+    if scores and settings.standard_errors:
         robust = settings.standard_errors == "robust"
         covariance = covariance_as_partner(peer, side, scores, holder_size, robust=robust)
     fit = finish(settings, design, search, units.score, separable, covariance)
-    return replace(fit, doubt=search.doubt)
+    return _with_passes(fit, search, schedule)
 
 
-def _start(peer: Peer, scheme: Scheme, design: Design, other_size: int) -> Session:
-    return Session(
-        peer,
-        scheme,
-        rows=design.rows,
-        outputs=(design.size, other_size),
-        row_norm=design.norm_bound,
-        terms=MOST_TERMS,
-        partner=not design.intercept,
-    )
+def _start(scheme: Scheme, peer: Peer, design: Design, other_size: int) -> Session:
+    shape: dict[str, Any] = {
+        "rows": design.rows,
+        "outputs": (design.size, other_size),
+        "row_norm": design.norm_bound,
+        "terms": MOST_TERMS,
+        "partner": not design.intercept,
+    }
+    if design.rows >= SPAN and SPAN % scheme.rowwise(MOST_TERMS).block == 0:
+        return SpanSession(peer, scheme, design.spans.workers, **shape)
+    return Session(peer, scheme, **shape)
 
 
 def _minimise(
-    peer: Peer, side: Side, other_size: int, most: int, passes: list[Pass], on_pass: OnPass | None
-) -> Search:
-    design = side.design
-    search = Search(design, design.size + other_size, side.link, most)
-    matrix = side.session.matrix(design.columns, PREPARED_BYTES)
+    peer: Peer, side: Side, plan: Plan, saved: list[Pass], on_pass: OnPass | None
+) -> tuple[Search, Schedule]:
+    design, matrix = side.design, side.opener()
+    search = Search(design, design.size + plan.other_size, side.link, plan.limits.passes(plan.rows))
+    schedule = Schedule(peer, side, plan, saved, on_pass)
+    schedule.run(search)
 
     def one_pass(number: int, audit: Audit) -> Pass:
-        return _one_pass(peer.scope(number), replace(side, audit=audit), matrix, search)
+        """Share the residual, open each party's own gradient to it, and add the dot products."""
+        inner, now = peer.scope(number), replace(side, audit=audit)
+        scores = agree_scores(inner, now, side.with_offsets(design.scores(search.point)))
+        if scores is None:
+            return Pass()
+        residual, worth, noise = share_residual(inner.scope("link"), now, scores)
+        gradient = now.open_means(inner, GRADIENT, matrix, residual, worth)
+        gradient += design.penalty_gradient(search.point)
+        totals = add_numbers(inner, audit, PRODUCTS, search.products(gradient))
+        return Pass(gradient=tuple(gradient), totals=tuple(totals), noise=noise)
 
-    minimise(search, passes, one_pass, side.audit, on_pass)
-    return search
+    def after_schedule(progress: Progress) -> None:
+        if on_pass:
+            checkpoint = Checkpoint(passes=(*schedule.steps, *progress.checkpoint.passes))
+            passes = progress.passes + len(schedule.history)
+            on_pass(replace(progress, passes=passes, checkpoint=checkpoint))
 
-
-def _one_pass(peer: Peer, side: Side, matrix: BlockMatrix, search: Search) -> Pass:
-    """Share the residual, open each party's own gradient to it, and add up the dot products."""
-    design = side.design
-    scores = agree_scores(peer, side, search.point)
-    if scores is None:
-        return Pass()
-    residual, worth, noise = share_residual(peer.scope("link"), side, scores)
-
-    GRADIENT.report(side.audit, design.size)
-    sums = side.session.open_product(peer, GRADIENT.name, matrix, residual)
-    gradient = sums * (worth / (design.unit * design.rows)) + design.penalty_gradient(search.point)
-
-    products = search.products(gradient)
-    PRODUCTS.report(side.audit, len(products))
-    peer.send_array(PRODUCTS.name, products)
-    totals = products + receive_numbers(peer, PRODUCTS.name, products.shape)
-    return Pass(gradient=tuple(gradient), totals=tuple(totals), noise=noise)
+    rest = saved[len(schedule.steps) :]
+    minimise(search, rest, one_pass, side.audit, after_schedule, schedule.passes)
+    return search, schedule
 
 
-def _final_scores(peer: Peer, side: Side, search: Search) -> Scores | Rates:
-    scores = agree_scores(peer, side, search.point)
+def _final_loss(
+    peer: Peer, side: Side, search: Search, schedule: Schedule, settings: Settings
+) -> tuple[float | None, Scores | Rates | None]:
+    """The loss at the label holder, and the final scores unless nothing needs them."""
+    if schedule.loss and search.stop is Stop.STEP and not settings.standard_errors:
+        return schedule.loss.open(peer, side), None
+    scores = agree_scores(peer, side, side.with_offsets(side.design.scores(search.point)))
     if scores is None:  # the search ends at a point that it evaluated, if there is any
         raise JointError(
             "the scores are out of range before the first pass",
             "an offset is added to the linear score as it is: check its units",
         )
-    return scores
+    return open_loss(peer, side, scores), scores
+
+
+def _with_passes(fit: Fit, search: Search, schedule: Schedule) -> Fit:
+    history = (*schedule.history, *fit.history)
+    return replace(fit, history=history, small_passes=schedule.small_passes, doubt=search.doubt)
 
 
 def _check_range(link: Link, search: Search, separable: bool) -> None:

@@ -43,6 +43,7 @@ class Direct(VerticalRegression):
             joint = True
             checkpoints.save(_State(columns=names, search=progress.checkpoint).model_dump())
             detail = f"pass {progress.passes}, gradient {progress.gradient_norm:.1e}"
+            detail = detail if progress.passes else "the sample is fitted"
             session.journal.watch(Stage(TRAINING, detail, progress.done))
 
         terms = session.job.settings, session.job.privacy
