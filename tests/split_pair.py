@@ -10,6 +10,9 @@ from packfed.protocols.split import layer
 from packfed.protocols.split.train import train_as_label_holder, train_as_partner
 from simulator import simulate
 
+# An optimiser's first use imports much of PyTorch, which two threads should not race to do.
+torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
+
 
 def joined(first, second):
     """The interactive layer, from both parties' `Weights`."""

@@ -61,16 +61,19 @@ def by_hand(desk, ids):
             columns.append(is_level if level else cells.fillna(mean))
         return (np.array(columns, float).T - own.means) / own.deviations
 
+    def silu(x):
+        return x * expit(x)
+
     def perceptron(model, prefix, x):
         p = restored(model.network.parameters)
-        x = np.maximum(x @ p[f"{prefix}0.weight"].T + p[f"{prefix}0.bias"], 0)
+        x = silu(x @ p[f"{prefix}0.weight"].T + p[f"{prefix}0.bias"])
         return x @ p[f"{prefix}2.weight"].T + p[f"{prefix}2.bias"]
 
     bank, telco = saved
     activations = np.rint(np.tanh(perceptron(telco, "", inputs("telco", telco))) * 4096) / 4096
     outputs = activations @ joined(*(model.layer.weights() for model in saved))
     own = perceptron(bank, "bottom.", inputs("bank", bank))
-    return perceptron(bank, "top.", np.maximum(own + outputs, 0))
+    return perceptron(bank, "top.", silu(own + outputs))
 
 
 def test_a_binary_label_is_trained_reported_and_scored(desk):
@@ -78,6 +81,7 @@ def test_a_binary_label_is_trained_reported_and_scored(desk):
     bank, telco = train(desk)
     assert (bank.run["passes"], len(bank.run["losses"])) == (4, 4)
     assert {"auc", "alone", "training_loss"} <= bank.run["metrics"].keys()
+    assert any("takes only 28 steps" in warning for warning in bank.run["warnings"])
     assert not {"metrics", "losses"} & telco.run.keys()
     assert not {"target", "alone", "positive"} & telco.model.keys()
     for party in PARTIES:

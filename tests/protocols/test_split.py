@@ -152,6 +152,16 @@ def test_the_transcript_holds_what_is_declared_and_no_more(monkeypatch):
     assert sum(len(m.payload) for m in steps) == 8 * layer.step_bytes(PLAN.batch, WIDTH)
 
 
+def test_the_gradients_sort_the_rows_by_label_as_the_declaration_warns(monkeypatch):
+    monkeypatch.setattr(layer, "_orthogonal", lambda width: ortho_group.rvs(width, random_state=1))
+    seen = []
+    monkeypatch.setattr(halves.Learner, "follow", lambda _, gradient: seen.append(gradient))
+    modules, rest = problem("binary")
+    Encrypted(*modules, *rest)
+    labels = rest[1].labels[next(PLAN.batches(0))]
+    assert np.array_equal(seen[0] @ seen[0][0] > 0, labels == labels[0])
+
+
 def one_step(activations, gradient, spoil=lambda weights: None):
     """What each party learns from one batch, and the layer before it."""
 

@@ -18,20 +18,23 @@ from packfed.models.tensors import Arrays
 
 # Rows are scored in blocks of one size, since a product's rounding depends on its shape.
 _SCORING_ROWS = 256
+# At a ReLU's kink a rounding flips a gradient, and training soon parts from its cleartext course.
+_SMOOTH = torch.nn.SiLU
 
 
 def partner_perceptron(inputs: int, hidden: Sequence[int], width: int) -> torch.nn.Module:
-    return torch.nn.Sequential(*networks.perceptron([inputs, *hidden, width]), torch.nn.Tanh())
+    return networks.perceptron([inputs, *hidden, width], _SMOOTH).append(torch.nn.Tanh())
 
 
 class LabelHolderPerceptron(torch.nn.Module):
     def __init__(self, inputs: int, hidden: Sequence[int], width: int, outputs: int) -> None:
         super().__init__()
-        self.bottom = networks.perceptron([inputs, *hidden, width])
-        self.top = networks.perceptron([width, width, outputs])
+        self.bottom = networks.perceptron([inputs, *hidden, width], _SMOOTH)
+        self.between = _SMOOTH()
+        self.top = networks.perceptron([width, width, outputs], _SMOOTH)
 
     def forward(self, columns: torch.Tensor, joined: torch.Tensor) -> torch.Tensor:
-        outputs: torch.Tensor = self.top(torch.relu(self.bottom(columns) + joined))
+        outputs: torch.Tensor = self.top(self.between(self.bottom(columns) + joined))
         return outputs
 
 

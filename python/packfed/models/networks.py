@@ -46,8 +46,10 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def perceptron(widths: Sequence[int]) -> torch.nn.Sequential:
-    """Linear layers from each width to the next, with a ReLU between each two.
+def perceptron(
+    widths: Sequence[int], activation: type[torch.nn.Module] = torch.nn.ReLU
+) -> torch.nn.Sequential:
+    """Linear layers from each width to the next, with an activation between each two.
 
     It computes in doubles, so that a row's place in a batch changes its score by next to nothing.
     """
@@ -55,7 +57,7 @@ def perceptron(widths: Sequence[int]) -> torch.nn.Sequential:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Initializing zero-element")  # a party with no columns
         for inputs, outputs in itertools.pairwise(widths):
-            layers += [torch.nn.Linear(inputs, outputs, dtype=torch.float64), torch.nn.ReLU()]
+            layers += [torch.nn.Linear(inputs, outputs, dtype=torch.float64), activation()]
     return torch.nn.Sequential(*layers[:-1])
 
 

@@ -25,8 +25,10 @@ from packfed.runs.saved_network import Inputs, Network
 from packfed.runs.saved_split import Layer, SplitModel
 from packfed.runs.vertical import Positions
 from packfed.tables import Table, fit_encoding
+from packfed.tables.sheet import counted
 
 _NOTES = 10  # An image has a column to leave out at every pixel of its border.
+_FEW_STEPS = 100
 
 
 class _Epoch(BaseModel):
@@ -67,6 +69,11 @@ def train(
         journal.watch(Stage(TRAINING, f"epoch {epoch + 1} of {options.epochs}", done))
 
     plan = protocol.Schedule(options, len(split.training), header.run_id)
+    if (steps := options.epochs * plan.steps_an_epoch) < _FEW_STEPS and session.holds_label:
+        warning = (
+            f"training takes only {counted(steps, 'step')}, which may be too few; raise epochs"
+        )
+        journal.tell(warnings=[warning])
     target = _target(table, split.training) if session.holds_label else None
     with journal.step("train", TRAINING, session.link):
         joint = replace(plan, on_batch=on_batch)

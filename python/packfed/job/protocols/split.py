@@ -13,7 +13,7 @@ class SplitOptions(Options):
     epochs: int = Field(default=10, ge=1, le=10_000)
     batch: int = Field(default=128, ge=8, le=2048)
     # Below this range, most rows' steps would round to zero.
-    learning_rate: float = Field(default=0.003, ge=1e-5, le=0.1)
+    learning_rate: float = Field(default=0.001, ge=1e-5, le=0.1)
 
 
 SUPPORT = Support(

@@ -35,6 +35,10 @@ class Schedule:
         return min(self.options.batch, self.rows)
 
     @property
+    def steps_an_epoch(self) -> int:
+        return -(-self.rows // self.batch)
+
+    @property
     def layer_rate(self) -> float:
         return LAYER_RATE * self.options.learning_rate
 
@@ -46,7 +50,7 @@ class Schedule:
         """Of even sizes. NumPy's own shuffles may differ between the parties' releases."""
         keys = hashlib.shake_256(f"{self.seed} {epoch}".encode()).digest(8 * self.rows)
         order = np.argsort(np.frombuffer(keys, "<u8"), kind="stable")
-        count = -(-self.rows // self.batch)
+        count = self.steps_an_epoch
         for index, rows in enumerate(np.array_split(order, count)):
             self.on_batch(epoch, (epoch + index / count) / self.options.epochs)
             yield rows
