@@ -46,19 +46,23 @@ def carry(source, target):
         target.feed(frame)
 
 
-def memory_links(names, transcript):
+def memory_links(names, transcript, centres=()):
     boards = {name: Switchboard() for name in names}
     pairs = list(itertools.permutations(names, 2))
+    pairs = [pair for pair in pairs if not centres or set(pair) & set(centres)]
     ends = {(me, peer): RecordedChannel(boards[me], me, peer, transcript) for me, peer in pairs}
     for me, peer in pairs:
         threading.Thread(target=carry, args=(ends[me, peer], ends[peer, me]), daemon=True).start()
     return {name: Link(name, board, lambda: None) for name, board in boards.items()}
 
 
-def attempt(**parties):
-    """Call each party's function with its `Link`; what a party raises is kept in `errors`."""
+def attempt(centres=(), /, **parties):
+    """Call each party's function with its `Link`; what a party raises is kept in `errors`.
+
+    With `centres`, two parties are linked only if one of them is among those.
+    """
     run = Run()
-    links = memory_links(list(parties), run.transcript)
+    links = memory_links(list(parties), run.transcript, centres)
 
     def play(name):
         try:
@@ -76,9 +80,9 @@ def attempt(**parties):
     return run
 
 
-def simulate(**parties):
+def simulate(centres=(), /, **parties):
     """As `attempt`, but raise the cause of any failure, rather than a peer's echo of it."""
-    run = attempt(**parties)
+    run = attempt(centres, **parties)
     if run.errors:
         raise min(run.errors.values(), key=is_echo)
     return run

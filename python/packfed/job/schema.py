@@ -361,7 +361,7 @@ class Job(_Table):
 
     def terms(self) -> dict[str, JsonValue]:
         """Exactly what the parties must agree on, under flat keys, with defaults resolved."""
-        options = self.settings.options(self.settings.support.options).model_dump(mode="json")
+        options = self.settings.options(self.settings.support.options).terms(self.settings)
         keys = dict(self.settings) | options
         terms: dict[str, JsonValue] = {f"job.{key}": value for key, value in keys.items()}
         terms |= {f"privacy.{key}": value for key, value in self.privacy}

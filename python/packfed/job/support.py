@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,6 +19,10 @@ class Options(BaseModel):
 
     def check(self, settings: "Settings") -> None:
         """Raise an `InputError` if these keys do not go with the job's others."""
+
+    def terms(self, settings: "Settings") -> dict[str, Any]:
+        """The keys that apply to this job, which its parties must agree on."""
+        return self.model_dump(mode="json")
 
 
 @dataclass(frozen=True)

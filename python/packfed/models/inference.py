@@ -83,7 +83,10 @@ def infer(design: Design, parameters: Vector, own: Covariance, unit: float) -> I
         rounding < _BLURRED * variances
     )
     errors = np.sqrt(np.where(determined, variances, np.nan)) * unit / design.deviations
-    coefficients = design.original(parameters)[0] * unit
+    return from_errors(design.original(parameters)[0] * unit, errors, freedom)
+
+
+def from_errors(coefficients: Vector, errors: Vector, freedom: float | None) -> Inference:
     tail = -np.abs(coefficients / errors)
     p_values = 2 * (ndtr(tail) if freedom is None else stdtr(freedom, tail))
     margin = errors * (ndtri(0.975) if freedom is None else stdtrit(freedom, 0.975))

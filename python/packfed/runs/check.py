@@ -1,20 +1,20 @@
 """What can be known of a run before it starts. No id is matched, and no file is written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from packfed.errors import InputError, JointError
-from packfed.job import Job, Privacy
+from packfed.job import Job
 from packfed.net import Link, Record
 from packfed.protocols.direct.guards import count_events
 from packfed.runs.events import Stage, Watcher
 from packfed.runs.journal import Journal
 from packfed.runs.method import Estimate, Need, method_for
-from packfed.tables import ColumnReading, Source, fit_encoding, holdout, read_training
+from packfed.tables import ColumnReading, Source, Table, fit_encoding, holdout, read_training
 from packfed.tables.limits import COLUMNS
 
 
@@ -33,6 +33,7 @@ class Findings:
     training_rows: int
     events: int | None  # training rows that `event` describes, if this party has such a label
     columns: list[ColumnReading]
+    table: Table
 
     @property
     def width(self) -> int:
@@ -77,9 +78,10 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     table = read_training(data, job, party)
     keys = table.ids.keys
     rows = keys.is_not_null().to_numpy() & ~holdout(keys, job.settings.holdout)
-    if job.settings.horizontal:  # Levels and limits are judged over all owners' rows, in training.
+    if job.settings.horizontal:
         rows = np.ones(table.height, np.bool_)
-        fitted = fit_encoding(table, rows, job.model_copy(update={"privacy": Privacy(min_cell=0)}))
+        note = "these are this table's own levels and constants; training judges all owners' rows"
+        fitted = replace(fit_encoding(table, rows, job), notes=[note], warnings=[])
     else:
         fitted = fit_encoding(table, rows, job)
     journal.tell(table.notes + fitted.notes, table.warnings + fitted.warnings)
@@ -88,12 +90,15 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     events = None
     if table.labels is not None:
         events = count_events(job.settings, table.labels, table.offsets, rows)
-    return Findings(job, party, table.source, table.height, int(rows.sum()), events, fitted.columns)
+    return Findings(
+        job, party, table.source, table.height, int(rows.sum()), events, fitted.columns, table
+    )
 
 
 def exchange_widths(link: Link, findings: Findings) -> dict[str, int]:
     """Each other party's number of encoded columns, which training would disclose too."""
     if findings.job.settings.horizontal:
+        method_for(findings.job).compare(link, findings.job, findings.table)
         return findings.alike(findings.width)
     peers = [link.peer(name) for name in findings.others]
     for peer in peers:

@@ -122,6 +122,10 @@ class Method(ABC):
                 return party, *centres
         return tuple(job.parties)
 
+    def compare(self, link: Link, job: Job, table: Table) -> None:
+        """In `check` of a horizontal job: refuse an owner's table that does not fit the others'."""
+        return
+
     def agree(self, job: Job, link: Link, past: resume.Past) -> resume.Start:
         return resume.agree(
             link, past, job.helper("aggregator") if job.settings.horizontal else None

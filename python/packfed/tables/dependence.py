@@ -38,15 +38,18 @@ def determined(encoding: Encoding, table: Table, rows: NDArray[np.intp]) -> list
         gram += block.T @ block
         sums += block.sum(axis=0)
     gram -= np.outer(sums, sums) / rows.size
+    return [names[j] for j in determined_by_earlier(gram)]
 
-    # Cholesky's factorisation in the file's order, which passes over a column with no pivot left.
+
+def determined_by_earlier(gram: NDArray[np.float64]) -> list[int]:
+    """By Cholesky's factorisation in order, which passes over a column with no pivot left."""
     factor, redundant = np.zeros_like(gram), []
-    for j, name in enumerate(names):
+    for j in range(len(gram)):
         left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
         if left[0] > _UNEXPLAINED * gram[j, j]:
             factor[j:, j] = left / np.sqrt(left[0])
         else:
-            redundant.append(name)
+            redundant.append(j)
     return redundant
 
 

@@ -14,7 +14,7 @@ from packfed.errors import InputError
 from packfed.job import Job, Party
 from packfed.tables.encoding import Category, CsvStyle, Encoding
 from packfed.tables.ids import Ids, read_ids
-from packfed.tables.labels import NO_LABEL, read_classes
+from packfed.tables.labels import NO_LABEL, read_classes, settles_itself
 from packfed.tables.numbers import candidate, settle
 from packfed.tables.sheet import Sheet, Wanted, counted, quote, quote_some, unreadable
 from packfed.tables.sources import Source, read_sheet
@@ -85,7 +85,7 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
     role_of = {role: name for name, role in roles.items()}
     categorical = {found[column] for column in party.categorical}
     label = role_of.get("label")
-    kind = _label_kind(sheet.column(label), model, party, label in categorical) if label else None
+    kind = _label_kind(sheet.column(label), job, party, label in categorical) if label else None
     quantities = {"weight", "offset", "label"} if kind == "number" else {"weight", "offset"}
 
     candidates, columns = [], {}
@@ -109,7 +109,9 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
         table.csv = CsvStyle.model_validate({"separator": sheet.separator, "decimal_mark": mark})
     if label:
         if kind == "two":
-            columns[label], table.positive = read_classes(sheet, label, party.positive)
+            columns[label], table.positive = read_classes(
+                sheet, label, party.positive, both=not horizontal
+            )
         elif kind == "many":
             columns[label], table.classes = _number_classes(sheet, label)
         table.labels = _labels(sheet, label, columns[label], varying=not horizontal)
@@ -190,15 +192,18 @@ def read_scoring(source: Source, job: Job, party_name: str, encodings: Sequence[
     return table
 
 
-def _label_kind(cells: pl.Series, model: str, party: Party, categorical: bool) -> str:
+def _label_kind(cells: pl.Series, job: Job, party: Party, categorical: bool) -> str:
     """ "number", or "two" or "many" for classes. Trees and networks go by the label's values."""
-    if model in ("linear", "poisson"):
+    if (model := job.settings.model) in ("linear", "poisson"):
         return "number"
     if model == "logistic" or party.positive is not None:
         return "two"
     levels = as_levels(cells).unique()
     levels = levels.filter(levels != MISSING)
-    if level_values(levels).cast(pl.String).fill_null(levels.str.to_lowercase()).n_unique() <= 2:
+    if job.settings.horizontal:  # One site may have only two of many values.
+        if settles_itself(levels) and not categorical:
+            return "two"
+    elif level_values(levels).cast(pl.String).fill_null(levels.str.to_lowercase()).n_unique() <= 2:
         return "two"
     return (
         "many"
