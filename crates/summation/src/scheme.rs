@@ -250,13 +250,26 @@ impl Parameters {
         )
     }
 
-    /// The sum of the ternary secrets that `seeds` give.
-    fn secret(&self, seeds: &[Seed]) -> Zeroizing<Poly> {
-        let mut sum = Poly::<Coefficients>::zero(&self.ring);
+    /// The sum of the ternary secrets that `seeds` give. There is one for each owner, so each word
+    /// is made to give eight coefficients: its first digits in base 3, uniform to within 2^-49.
+    pub(crate) fn secret(&self, seeds: &[Seed]) -> Zeroizing<Poly> {
+        let mut sum = Zeroizing::new(vec![0i64; self.ring.degree()]);
+        let mut words = Zeroizing::new(vec![0; sum.len() / 8]);
         for seed in seeds {
-            sum.add_small(&Generator::new(seed).ternary(self.ring.degree()));
+            Generator::new(seed).words(&mut words);
+            Kernel::best().vectorised(
+                #[inline(always)]
+                || {
+                    for row in sum.chunks_exact_mut(words.len()) {
+                        for (coefficient, word) in row.iter_mut().zip(words.iter_mut()) {
+                            *word = 3 * (*word & u64::MAX >> 2);
+                            *coefficient += (*word >> 62) as i64 - 1;
+                        }
+                    }
+                },
+            );
         }
-        Zeroizing::new(sum.forward())
+        Zeroizing::new(Poly::from_small(&self.ring, &sum).forward())
     }
 
     fn blocks(&self, count: usize) -> impl Iterator<Item = Range<usize>> {

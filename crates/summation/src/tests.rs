@@ -136,3 +136,22 @@ fn no_two_blocks_or_uploads_share_a_pad() {
         }
     }
 }
+
+#[test]
+fn a_secret_is_uniformly_ternary() {
+    let parameters = Parameters::new(360, 2).unwrap();
+    let q = parameters.primes()[0];
+    let secret = (*parameters.secret(&[seed(3)])).clone().inverse();
+    // Each coefficient beside the next that its word gave: all nine pairs are equally likely.
+    let (row, mut pairs) = (secret.row(0), [[0usize; 3]; 3]);
+    for (x, y) in row.iter().zip(&row[row.len() / 8..]) {
+        pairs[((x + 1) % q) as usize][((y + 1) % q) as usize] += 1;
+    }
+    let expected = row.len() / 8 * 7 / 9;
+    assert!(
+        pairs
+            .as_flattened()
+            .iter()
+            .all(|count| count.abs_diff(expected) < 160)
+    );
+}

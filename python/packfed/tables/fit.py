@@ -5,7 +5,8 @@ a constant in fewer than `min_cell` rows, nor may one that a column's own indica
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,11 @@ from packfed.tables import limits
 from packfed.tables.dependence import determined, near_copies
 from packfed.tables.encoding import Category, Encoding, Number, Rows, take
 from packfed.tables.sheet import counted, quote, quote_some
-from packfed.tables.table import Table
+from packfed.tables.table import Table, Vector
 from packfed.tables.text import MISSING, OTHER
 
 _ROUNDING = 1e-14  # values this close, relatively, are one value: 0.3 and 0.1 + 0.2
+_ELSEWHERE = "(rare at other sites)"  # stands in a model for pooled levels that this site lacks
 
 
 @dataclass(frozen=True)
@@ -40,58 +42,84 @@ class Fitted:
     warnings: list[str]
 
 
+Choice = tuple[Number | Category | None, str]  # a column's encoding if it is used, and a detail
+
+
 def fit_encoding(table: Table, rows: Rows, job: Job) -> Fitted:
     """Fit on these rows of a table from `read_training`."""
     min_cell = max(job.privacy.min_cell, 1)
     positions = np.arange(table.height)[slice(None) if rows is None else rows]
-    columns, details, notes = [], {}, []
-    for name, cells in table.features.items():
-        fit = _fit_category if cells.dtype == pl.String else _fit_number
-        column, details[name] = fit(table.source, name, take(cells, rows), min_cell)
-        if column is None:
-            notes.append(f"column {quote(name)} was left out: {details[name]}")
+    choices: dict[str, Choice] = {}
+    for name, column in table.features.items():
+        if (cells := take(column, rows)).dtype == pl.String:
+            counts = cells.alias("level").value_counts()
+            choices[name] = fit_category(table.source, name, counts, min_cell)
         else:
-            columns.append(column)
+            choices[name] = _fit_number(name, cells, min_cell)
+    fitted = assemble(table, choices, positions.size)
+    if job.settings.l2 == 0 and job.settings.model != "boost":  # trees are not linear
+        fitted = leave_out(fitted, table, determined(fitted.encoding, table, positions))
+    warnings = [
+        f"columns {quote(first)} and {quote(second)} together set {counted(count, 'row')} apart, "
+        f"fewer than min_cell = {min_cell}; exclude one of them to keep those rows hidden"
+        for first, second, count in near_copies(fitted.encoding, table, positions, min_cell)
+    ]
+    return replace(fitted, warnings=warnings)
+
+
+def assemble(table: Table, choices: Mapping[str, Choice], rows: int) -> Fitted:
+    """The encoding of these columns, in this order."""
+    columns = [column for column, _ in choices.values() if column]
+    details = {name: detail for name, (_, detail) in choices.items()}
+    notes = [
+        f"column {quote(name)} was left out: {detail}"
+        for name, (column, detail) in choices.items()
+        if column is None
+    ]
     names = Counter(name for column in columns for name in column.names)
-    limits.check_shape(table.source, positions.size, names.total(), " after encoding")
+    limits.check_shape(table.source, rows, names.total(), " after encoding")
     if clashes := [name for name, count in names.items() if count > 1]:
         raise InputError(
             f"{table.source}: two columns would be named {quote(clashes[0])} after encoding",
             'rename the column that has "=" in its name',
             public_cause="two of its columns have one name after encoding",
         )
-
     offset = next((name for name, role in table.roles.items() if role == "offset"), None)
     encoding = Encoding(columns=tuple(columns), offset=offset, csv=table.csv)
-    unpenalised = job.settings.l2 == 0 and job.settings.model != "boost"  # trees are not linear
-    if unpenalised and (redundant := determined(encoding, table, positions)):
-        notes += [
-            f"column {quote(name)} was left out: with l2 = 0, other columns determine it"
-            for name in redundant
-        ]
-        columns = [column.without(set(redundant)) for column in columns]
-        details |= {c.name: "other columns determine it" for c in columns if not c.names}
-        encoding = encoding.model_copy(update={"columns": tuple(c for c in columns if c.names)})
-    warnings = [
-        f"columns {quote(first)} and {quote(second)} together set {counted(count, 'row')} apart, "
-        f"fewer than min_cell = {min_cell}; exclude one of them to keep those rows hidden"
-        for first, second, count in near_copies(encoding, table, positions, min_cell)
+    return Fitted(encoding, _readings(table, encoding, details), notes, [])
+
+
+def leave_out(fitted: Fitted, table: Table, redundant: Sequence[str]) -> Fitted:
+    """Without the encoded columns that others determine."""
+    if not redundant:
+        return fitted
+    notes = [
+        f"column {quote(name)} was left out: with l2 = 0, other columns determine it"
+        for name in redundant
     ]
-    return Fitted(encoding, _readings(table, encoding, details), notes, warnings)
+    columns = [column.without(set(redundant)) for column in fitted.encoding.columns]
+    details = {reading.name: reading.detail for reading in fitted.columns}
+    details |= {c.name: "other columns determine it" for c in columns if not c.names}
+    encoding = fitted.encoding.model_copy(update={"columns": tuple(c for c in columns if c.names)})
+    readings = _readings(table, encoding, details)
+    return Fitted(encoding, readings, fitted.notes + notes, fitted.warnings)
 
 
-def _fit_number(
-    source: str, name: str, cells: pl.Series, min_cell: int
-) -> tuple[Number | None, str]:
-    values, absent = cells.drop_nulls().to_numpy(), cells.null_count()
-    if values.size == 0:
-        return None, "it is empty"
+def usual_value(values: Vector, min_cell: int) -> tuple[float, int]:
+    """A value, and how many differ from it. If any value leaves under `min_cell`, this one does."""
     # If all but under min_cell values are one value, it is the commonest among this many.
     head = np.sort(values[: 2 * min_cell + 1])
     copies = np.searchsorted(head, head + _ROUNDING * abs(head), "right") - np.arange(head.size)
-    usual = head[np.argmax(copies)]
+    usual = float(head[np.argmax(copies)])
+    return usual, int(np.count_nonzero(abs(values - usual) > _ROUNDING * abs(usual)))
+
+
+def _fit_number(name: str, cells: pl.Series, min_cell: int) -> Choice:
+    values, absent = cells.drop_nulls().to_numpy(), cells.null_count()
+    if values.size == 0:
+        return None, "it is empty"
     # Missing rows do not count: their indicator, if it is opened too, cancels them.
-    unusual = int(np.count_nonzero(abs(values - usual) > _ROUNDING * abs(usual)))
+    _, unusual = usual_value(values, min_cell)
     column = Number(
         name=name,
         mean=float(values.mean()),
@@ -113,21 +141,23 @@ def _fit_number(
     return column if column.names else None, detail
 
 
-def _fit_category(
-    source: str, name: str, cells: pl.Series, min_cell: int
-) -> tuple[Category | None, str]:
-    counts = cells.alias("level").value_counts().sort(["count", "level"], descending=[True, False])
-    if counts.height < 2:
+def fit_category(
+    source: str, name: str, counts: pl.DataFrame, min_cell: int, unlisted: int = 0
+) -> Choice:
+    """From each `level`'s `count`. `unlisted` more rows have rare levels that it does not count."""
+    counts = counts.sort(["count", "level"], descending=[True, False])
+    if counts.height < 2 and not unlisted:
         empty = counts.is_empty() or counts["level"][0] == MISSING
         return None, "it is empty" if empty else "it is constant"
     (reference, most), rest = counts.row(0), counts[1:].sort("level")
     if most < min_cell:
-        return None, f"none of its {counts.height:,} levels has min_cell = {min_cell} rows"
+        levels_seen = "levels" if unlisted else f"{counts.height:,} levels"
+        return None, f"none of its {levels_seen} has min_cell = {min_cell} rows"
     common = (rest["count"] >= min_cell) & (rest["level"] != OTHER)
     levels, rare = rest["level"].filter(common), rest.filter(~common)
-    pooled = rare["count"].sum() >= min_cell
+    pooled = int(rare["count"].sum()) + unlisted >= min_cell
     if levels.is_empty() and not pooled:
-        unusual = counted(cells.len() - most, "row")
+        unusual = counted(int(rest["count"].sum()) + unlisted, "row")
         return None, f"it is constant but for {unusual}, under min_cell = {min_cell}"
 
     where, hint = f"{source}, column {quote(name)},", "group its levels, or list it under exclude"
@@ -137,7 +167,7 @@ def _fit_category(
     if not rare.is_empty():
         detail += f"; {quote_some(rare['level'], 3)} under min_cell, in "
         detail += OTHER if pooled else "the reference"
-    rarities = tuple(rare["level"])
+    rarities = tuple(rare["level"]) or (_ELSEWHERE,) * pooled
     return Category(
         name=name,
         reference=reference,

@@ -1,8 +1,10 @@
-"""Which rows are held out: a function of the id alone, fixed for ever."""
+"""Which rows are held out: a function of the id alone, or of the row, fixed for ever."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from packfed.tables.table import Table
 
 _BLOCK = 1 << 14  # rows at a time, since each byte takes several 64-bit temporaries
 
@@ -20,6 +22,29 @@ def holdout(keys: pl.Series, share: float) -> NDArray[np.bool_]:
             rows = present[start : start + _BLOCK]
             held[rows.to_numpy()] = (_hash(keys.gather(rows)) >> 11) * 2.0**-53 < share
     return held
+
+
+def holdout_rows(table: Table, share: float) -> NDArray[np.bool_]:
+    """As `holdout`, by a hash of each row's features, in order of name, and its label.
+
+    Equal rows are numbered, or a table of a few flags would lose whole combinations of them.
+    """
+    if share == 0:
+        return np.zeros(table.height, dtype=np.bool_)
+    state = np.zeros(table.height, np.uint64)
+    for cells in (
+        *map(table.features.__getitem__, sorted(table.features)),
+        pl.Series(table.labels),
+    ):
+        if cells.dtype == pl.String:
+            levels = cells.unique()
+            words = cells.replace_strict(levels, _hash(levels)).to_numpy()
+        else:
+            words = (cells.fill_null(np.inf).to_numpy() + 0.0).view(np.uint64)
+        state = _mix(state + words)
+    rows = pl.DataFrame({"row": state})
+    repeats = rows.select(pl.int_range(pl.len(), dtype=pl.UInt64).over("row")).to_series()
+    return np.asarray((_mix(state + repeats.to_numpy()) >> 11) * 2.0**-53 < share)
 
 
 def _hash(keys: pl.Series) -> NDArray[np.uint64]:

@@ -6,7 +6,7 @@ import numbers
 import secrets
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -175,7 +175,7 @@ class Sum:
         ends = np.cumsum([_HEADER.size, *sizes])
         if len(view) != ends[-1]:
             raise MalformedError(f"it has {len(view):,} bytes in place of {ends[-1]:,}")
-        return label, identity, uploads, [view[a:b] for a, b in zip(ends, ends[1:], strict=False)]
+        return label, identity, uploads, [view[a:b] for a, b in pairwise(ends)]
 
 
 def _arrays(given: Sequence[ArrayLike]) -> list[NDArray[Any]]:
