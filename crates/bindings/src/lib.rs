@@ -10,6 +10,7 @@ mod matvec;
 mod paillier;
 mod psi;
 mod residues;
+mod ridge;
 mod summation;
 mod threads;
 mod trees;
@@ -44,6 +45,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_submodule(module, "psi", psi::fill)?;
     add_submodule(module, "paillier", paillier::fill)?;
     add_submodule(module, "summation", summation::fill)?;
+    add_submodule(module, "ridge", ridge::fill)?;
     add_submodule(module, "threads", threads::fill)?;
     add_submodule(module, "trees", trees::fill)?;
     Ok(())

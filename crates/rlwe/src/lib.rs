@@ -21,6 +21,7 @@ mod encryption;
 mod error;
 mod exact;
 mod exits;
+mod expansion;
 mod fused;
 #[cfg(feature = "instruments")]
 pub mod instruments;
@@ -39,6 +40,7 @@ pub use encryption::Encrypted;
 pub use error::{Error, Result};
 pub use exact::ExactEncoder;
 pub use exits::{Forwarded, Released};
+pub use expansion::Expander;
 pub use keys::{KeyId, PublicKey, SecretKey};
 pub use packing::Packer;
 pub use parameters::{DEGREES, Demand, FLOOD_BITS, Parameters, SECURITY_BITS, Sizes};

@@ -4,7 +4,7 @@ use crate::limbs::Limbs;
 use crate::parameters::MAX_PRECISION;
 use crate::wire::{Reader, Wire, out_of_range};
 use crate::{Error, Result};
-use packfed_ring::{Fraction, Generator, Kernel, MAX_BITS, ntt_primes};
+use packfed_ring::{Fraction, Generator, Kernel, MAX_BITS, Modulus, ntt_primes};
 
 /// A product of one or two NTT primes, just under a power of two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +18,15 @@ pub(crate) const HALF: u32 = MAX_PRECISION / 2;
 
 pub(crate) fn halves(value: u128) -> [u64; 2] {
     [value as u64 & ((1 << HALF) - 1), (value >> HALF) as u64]
+}
+
+impl From<Modulus> for PlainModulus {
+    fn from(prime: Modulus) -> Self {
+        Self {
+            value: prime.value().into(),
+            first_prime: prime.value(),
+        }
+    }
 }
 
 impl PlainModulus {

@@ -41,6 +41,7 @@ class Support:
     intercept: tuple[bool, ...] = (True,)
     row_keys: tuple[str, ...] = ("weight", "offset")  # those that a party with a label may set
     resources: tuple[str, ...] = ()  # those of `runs.requests.Resources` that it can use
+    exact: bool = False  # whether it takes numbers with every digit that they were written with
     # With more than two parties that have data, if that narrows the choice:
     models_among_many: tuple[str, ...] | None = None
     standard_errors_among_many: tuple[bool | str, ...] | None = None

@@ -33,7 +33,10 @@ class Journal:
         yield
         self._seconds[key] += time.perf_counter() - start
         if link:
-            self._bytes_sent[key] = self._bytes_sent.get(key, 0) + link.bytes_sent - sent
+            self.count_sent(key, link.bytes_sent - sent)
+
+    def count_sent(self, key: str, count: int) -> None:
+        self._bytes_sent[key] = self._bytes_sent.get(key, 0) + count
 
     def record(self) -> dict[str, Any]:
         """Its keys of run.json."""

@@ -1,6 +1,6 @@
 """From a job's parties to a link between them, and word to them if this party cannot begin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -55,11 +55,17 @@ class Meeting:
                 self._connect(wait, lambda _: None, error).close(error)
             raise
 
-    def link(self) -> Link:
+    def link(self, visitors: Collection[str] = ()) -> Link:
         self._watch(Stage(f"waiting for {self._others}"))
-        return self._connect(self._site.wait, self._watch)
+        return self._connect(self._site.wait, self._watch, visitors=visitors)
 
-    def _connect(self, wait: float, watch: Watcher, failure: Exception | None = None) -> Link:
+    def _connect(
+        self,
+        wait: float,
+        watch: Watcher,
+        failure: Exception | None = None,
+        visitors: Collection[str] = (),
+    ) -> Link:
         site = self._site
         terms = site.job.terms() | {"command": self._command}
 
@@ -83,5 +89,6 @@ class Meeting:
             on_listening=listening,
             failure=failure,
             hub=site.job.helper("aggregator") if site.job.settings.horizontal else None,
+            visitors=visitors,
             on_telling=telling,
         )

@@ -1,7 +1,7 @@
 """What a run needs of a protocol and its models. The files, the link and resuming are the run's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -66,6 +66,7 @@ class Checkpoints:
     last: dict[str, Any] | None
     save: Callable[[dict[str, Any]], None]
     path: Path  # for messages
+    run_id: str
 
     def load(self, kind: type[State]) -> State | None:
         try:
@@ -130,6 +131,10 @@ class Method(ABC):
         return resume.agree(
             link, past, job.helper("aggregator") if job.settings.horizontal else None
         )
+
+    def visitors(self, job: Job, past: resume.Past) -> Collection[str]:
+        """Those that the aggregator does not wait for. If there are any, each party ends alone."""
+        return ()
 
     @abstractmethod
     def train(

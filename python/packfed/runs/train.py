@@ -45,7 +45,10 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                     Caution(f"starting afresh; --resume would go on with the run in {folder.path}")
                 )
 
-        with meeting.link() as link:
+        if (visitors := method.visitors(job, past)) and past.finished and not past.checkpoint:
+            watch(Note("that run had already finished"))
+            return _result(folder, request)
+        with meeting.link(visitors) as link:
             start = method.agree(job, link, past)
             if start.finished:
                 watch(Note("that run had already finished"))
@@ -57,7 +60,7 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                     watch(Note("no pass was saved, so training starts from the first"))
                 audit = AuditLog(folder.audit, start.run_id, party)
                 shared = (job, party, link, as_declared(job, audit), journal, request.resources)
-                checkpoints = Checkpoints(start.state, save, folder.checkpoint)
+                checkpoints = Checkpoints(start.state, save, folder.checkpoint, start.run_id)
                 if table is None:
                     model, found = {}, method.serve(Presence(*shared), checkpoints)
                 else:
@@ -69,7 +72,11 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
                 _save(folder, model, run, render)
         # Leaving the link has shown that every party saved its results.
         folder.drop_checkpoint()
-    model = {} if table is None else json.loads(files.read(folder.model))
+    return _result(folder, request)
+
+
+def _result(folder: RunFolder, request: Training) -> PartyResult:
+    model = {} if request.data is None else json.loads(files.read(folder.model))
     return PartyResult(model, json.loads(files.read(folder.run)))
 
 

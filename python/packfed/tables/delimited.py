@@ -115,7 +115,7 @@ def _parse(
     # Parsing numbers on the way in spares a text copy of the table. The sample suggests which
     # columns allow it; if a later cell does not, fewer columns are tried, and at last none.
     mark = "," if layout.separator != "," and data.find(b".", start) < 0 else "."
-    types, nulls = _sample_types(layout, wanted, mark)
+    types, nulls = ({}, {}) if wanted.exact else _sample_types(layout, wanted, mark)
     floats = {name: dtype for name, dtype in types.items() if dtype == pl.Float64}
     for typed in {len(choice): choice for choice in (types, floats, {})}.values():
         try:

@@ -49,7 +49,10 @@ def loose_name(name: str) -> str:
 class Wanted:
     """The columns that a reader is after: they show which row is the header."""
 
-    def __init__(self, names: Iterable[str] = (), as_text: Iterable[str] = ()) -> None:
+    def __init__(
+        self, names: Iterable[str] = (), as_text: Iterable[str] = (), *, exact: bool = False
+    ) -> None:
+        self.exact = exact  # whether a text file's numbers must keep their digits
         self._as_text = set(map(loose_name, as_text))
         self._names = set(map(loose_name, names)) | self._as_text
 

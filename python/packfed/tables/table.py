@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from packfed.errors import InputError
 from packfed.job import Job, Party
+from packfed.tables.decimals import as_written
 from packfed.tables.encoding import Category, CsvStyle, Encoding
 from packfed.tables.ids import Ids, read_ids
 from packfed.tables.labels import NO_LABEL, read_classes, settles_itself
@@ -39,6 +40,7 @@ class Table:
     offsets: Vector | None = None
     roles: dict[str, str] = field(default_factory=dict)  # in training, of every named column
     csv: CsvStyle | None = None
+    written: dict[str, pl.Series] = field(default_factory=dict)  # numbers as text, if exact
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -51,6 +53,7 @@ class Table:
         vectors = {"labels": self.labels, "weights": self.weights, "offsets": self.offsets}
         named = [("ids", self.ids.keys), *sorted(self.features.items())]
         named += [(role, pl.Series(v)) for role, v in vectors.items() if v is not None]
+        named += sorted(self.written.items())
         digest = hashlib.sha256(json.dumps([self.height, *(name for name, _ in named)]).encode())
         for _, cells in named:
             if cells.dtype == pl.String:
@@ -67,7 +70,9 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
     model, horizontal = job.settings.model, job.settings.horizontal
     classes = [party.label] if party.label and model not in ("linear", "poisson") else []
     named = [*(column for column, _ in party.roles()), *party.categorical, *party.exclude]
-    sheet = read_sheet(source, Wanted(named, as_text=[*party.id, *party.categorical, *classes]))
+    exact = job.settings.support.exact
+    wanted = Wanted(named, as_text=[*party.id, *party.categorical, *classes], exact=exact)
+    sheet = read_sheet(source, wanted)
     found = sheet.find(named, "the job names", public=True)
     if sheet.cells.is_empty():
         raise unreadable(f"{sheet.source} has a header but no rows", "export it again")
@@ -119,6 +124,8 @@ def read_training(source: Source, job: Job, party_name: str) -> Table:
         table.weights = _weights(sheet, columns[weight])
     if offset := role_of.get("offset"):
         table.offsets = _offsets(sheet, columns[offset])
+    if exact:
+        table.written = {column.name: as_written(sheet, column) for column in values}
     if label and model == "poisson":
         hint = 'a Poisson label is a count; for any other number set model = "linear"'
         sheet.refuse(sheet.column(label), columns[label] < 0, "is a negative count", hint)
