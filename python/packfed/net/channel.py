@@ -47,6 +47,10 @@ class Switchboard:
     def over(self) -> bool:
         return all(channel.over for channel in self.channels.values())
 
+    @property
+    def bytes_sent(self) -> int:
+        return sum(channel.bytes_sent for channel in self.channels.values())
+
     def fail(self, error: PackfedError) -> None:
         with self.changed:
             self.failure = self.failure or error

@@ -107,7 +107,7 @@ def connect(
                 on_telling(error, listed(late))
                 listener.wait_for_all(deadline)
 
-    link = Link(me, board, hang_up, linger)
+    link = Link(me, board, hang_up, linger, identity, wait)
     try:
         if callers:
             own = parse_address(endpoints[me].address or "")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
@@ -24,6 +24,8 @@ TLS_NAME = "packfed"
 _CLOCK_SKEW = timedelta(days=1)
 _FILE_LIMIT = 1 << 16
 _PEM = serialization.Encoding.PEM
+# Nothing that TLS or X.509 signs begins so, so no signature passes for one of theirs.
+_SIGNED = b"packfed signs: "
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ class Certificate:
     def expires(self) -> datetime:
         return self.content.not_valid_after_utc
 
+    def verifies(self, signature: bytes, message: bytes) -> bool:
+        key = self.content.public_key()
+        assert isinstance(key, ec.EllipticCurvePublicKey), "`load_certificate` allows no other"
+        try:
+            key.verify(signature, _SIGNED + message, ec.ECDSA(hashes.SHA256()))
+        except InvalidSignature:
+            return False
+        return True
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -53,6 +64,11 @@ class Identity:
     key_path: Path
     key: bytes = field(repr=False)
     certificate: Certificate
+
+    def sign(self, message: bytes) -> bytes:
+        key = serialization.load_pem_private_key(self.key, None)
+        assert isinstance(key, ec.EllipticCurvePrivateKey), "it matches the certificate"
+        return key.sign(_SIGNED + message, ec.ECDSA(hashes.SHA256()))
 
 
 def fingerprint(der: bytes) -> str:

@@ -1,6 +1,7 @@
 """One party's connections to all the others, and how they end."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from types import TracebackType
@@ -9,6 +10,7 @@ from typing import Self
 from packfed.errors import InputError, JointError, PackfedError, PeerError
 from packfed.net.channel import Switchboard
 from packfed.net.frames import Abort
+from packfed.net.identity import Identity
 from packfed.net.peer import Peer
 from packfed.net.records import printable
 
@@ -26,6 +28,8 @@ class Link:
         board: Switchboard,
         hang_up: Callable[[], None],
         linger: Callable[[Exception], None] = lambda error: None,
+        identity: Identity | None = None,
+        wait: float = 0.0,
     ) -> None:
         """`hang_up` lets the transport flush its last frames, for a bounded time, and frees it.
 
@@ -35,6 +39,9 @@ class Link:
         self._board = board
         self._hang_up = hang_up
         self._linger = linger
+        self._identity = identity
+        self.wait, self.deadline = wait, time.monotonic() + wait  # for parties yet to come
+        self._sent_to_departed = 0
         self._visits: list[Switchboard] = []
         self._arrivals: deque[Link] = deque()
 
@@ -48,7 +55,14 @@ class Link:
 
     @property
     def bytes_sent(self) -> int:
-        return sum(peer.bytes_sent for peer in self.peers)
+        with self._board.changed:
+            boards = self._board, *self._visits
+            return self._sent_to_departed + sum(board.bytes_sent for board in boards)
+
+    def sign(self, message: bytes) -> bytes:
+        """For what reaches its reader by way of another party: see `Certificate.verifies`."""
+        assert self._identity is not None
+        return self._identity.sign(message)
 
     def check(self) -> None:
         """Raise if a peer has failed: for long stretches of work that neither send nor receive."""
@@ -71,7 +85,9 @@ class Link:
         with self._board.changed:
             if self._board.notice is not None:
                 visit.abort(self.me, self._board.notice)
-            self._visits = [*(each for each in self._visits if not each.over), visit]
+            departed = [each for each in self._visits if each.over]
+            self._sent_to_departed += sum(each.bytes_sent for each in departed)
+            self._visits = [*(each for each in self._visits if each not in departed), visit]
             self._arrivals.append(Link(self.me, visit, lambda: None))
             self._board.changed.notify_all()
 
@@ -105,6 +121,15 @@ class Link:
         """Make `error`, which holds public values only, the cause that ends this link."""
         self._board.fail(error)
 
+    def ended_by(self, error: BaseException) -> bool:
+        """Whether `error` is this link's own failure, whose message holds public values only."""
+        return error is self._board.failure
+
+    def dismiss(self, name: str) -> None:
+        """Finish with one peer, which may then leave while the others go on."""
+        self._board.channels[name].finish()
+        self._board.channels[name].wait_finished()
+
     def _finish(self) -> None:
         self.check()
         for channel in self._board.channels.values():
@@ -127,8 +152,7 @@ class Link:
             cause = error.public_cause or "its own input is at fault"
         elif isinstance(error, PeerError):
             # The link's own errors quote only what crossed it; a decoder's may quote more.
-            own = error is self._board.failure
-            cause = error.message if own else "it refused a peer's message"
+            cause = error.message if self.ended_by(error) else "it refused a peer's message"
         elif isinstance(error, KeyboardInterrupt | SystemExit):
             cause = "it was interrupted"
         else:
