@@ -52,7 +52,7 @@ RAW = {
 
 
 def _party(me, folder, ports, case, keys, passes):
-    """Its fit, or None if it was stopped; and the time and the bytes sent after each pass."""
+    """Its fit, or None if it was stopped; and its clocks and bytes sent after each pass."""
     address = f"127.0.0.1:{0 if me == 'holder' else ports.get(timeout=60)}"
     ends = {"holder": Endpoint(address, folder / "holder.crt")}
     ends["partner"] = Endpoint(None, folder / "partner.crt")
@@ -64,7 +64,7 @@ def _party(me, folder, ports, case, keys, passes):
         (peer,) = link.peers
 
         def mark(_):
-            marks.append((time.perf_counter(), peer.bytes_sent))
+            marks.append((time.perf_counter(), time.process_time(), peer.bytes_sent))
             if len(marks) == passes:
                 raise StopIteration
 
@@ -167,11 +167,12 @@ def cost(train, folder):
                 f"{rows:,}",
                 named.replace("'", '"') or "defaults",
                 ms(np.median(holder[:, 0])),
-                size(int(holder[0, 1] + partner[0, 1])),
+                ms(np.median(holder[:, 1] + partner[:, 1])),
+                size(int(holder[0, 2] + partner[0, 2])),
             ]
         )
     cores = len(os.sched_getaffinity(0))
-    text = table(["rows", "settings", "a pass, ms", "traffic"], lines)
+    text = table(["rows", "settings", "a pass, ms", "CPU of both, ms", "traffic"], lines)
     return f"{text}\n\nThe two parties shared {cores} cores. Processor: {processor()}."
 
 
