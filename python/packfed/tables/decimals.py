@@ -10,7 +10,7 @@ _KEPT_DIGITS = 15
 
 
 def as_written(sheet: Sheet, values: pl.Series) -> pl.Series:
-    """A column's numbers as plain decimal text. A cell that holds a float has its shortest spelling.
+    """A column's numbers as plain decimal text. A typed float has its shortest spelling.
 
     `values` are the doubles that `numbers.settle` read. Whatever marks and units a longer cell has,
     its digits are the number's, and its double tells the sign and where the point belongs.
