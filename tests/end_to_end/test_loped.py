@@ -100,7 +100,8 @@ def test_an_owner_uploads_leaves_and_fetches_even_after_the_servers_restart(tmp_
         ):
             raise KeyboardInterrupt
 
-    with Study(tmp_path, dealt(SMALL, 30, 60)) as study:
+    with_a_constant = SMALL.with_columns(same=pl.lit("2.5"))  # which is left out
+    with Study(tmp_path, dealt(with_a_constant, 30, 60)) as study:
         hub, keys = study.start("hub", watch=stop_when_a_alone_lacks_it), study.start("keys")
         assert isinstance(study.start("b", watch=interrupt).exception(PATIENCE), KeyboardInterrupt)
         with pytest.raises(PeerError, match=r"hub has the upload, but no model yet: .* for c\n"):
@@ -163,11 +164,6 @@ def test_every_party_is_told_the_cause_and_none_gets_a_model(tmp_path, frame, ch
     with pytest.raises(JointError, match=cause):
         raise JointError(*{error.message for error in errors.values()})
     assert not list(study.out.glob("*/model.json"))
-
-
-def test_a_constant_column_is_left_out(tmp_path):
-    model = train(tmp_path, dealt(SMALL.with_columns(same=pl.lit("2.5")), 40))["a"].model
-    assert parameters(model) == expected_for_small()
 
 
 def test_an_owner_encrypts_under_no_key_but_the_arbiters(tmp_path):
@@ -237,7 +233,7 @@ def test_a_stored_run_is_handed_out_and_scores_alike(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"scheme": "paillier"}, {"standard_errors": True}, {"decimals": -1}]
+    "setting", [{"scheme": "paillier"}, {"standard_errors": True}, {"decimals": -1}, {"l2": 1e-200}]
 )
 def test_a_setting_that_loped_lacks_is_refused(tmp_path, setting):
     with Study(tmp_path, dealt(SMALL, 30), {"protocol": "loped", **setting}) as study:

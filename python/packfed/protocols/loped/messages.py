@@ -32,8 +32,8 @@ class Columns(Record):
     levels: dict[Text, list[Text] | None]  # by column; None for numbers
     offset: bool
     rows: Annotated[int, Field(ge=1, le=1 << 36)]
-    decimals: Annotated[int, Field(ge=0, le=1 << 16)]
-    bits: Annotated[int, Field(ge=0, le=1 << 16)]
+    decimals: Annotated[int, Field(ge=0, le=3 * ridge.MOST_DIGITS)]  # a weight times two cells
+    bits: Annotated[int, Field(ge=0, le=1 << 11)]
 
     @property
     def encoded(self) -> list[Encoded]:
