@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-install bench lint fuzz install toolchains clean
+.PHONY: demo test test-install test-hardware bench lint fuzz install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
@@ -10,6 +10,11 @@ demo: install
 test: lint
 	cargo test --workspace --locked
 	$(BIN)/pytest -n auto
+	$(MAKE) -C hardware quick
+
+# Simulates the accelerator at the paper's size and synthesises it; installs Verilator and Yosys.
+test-hardware:
+	$(MAKE) -C hardware test
 
 # Installs the last commit outside the checkout, from a wheel and from a git URL, and runs the demo.
 test-install: toolchains
@@ -22,7 +27,7 @@ bench: install
 lint: install .venv/dev-tools
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 \
 		|| rustup component add rustfmt clippy
-	for crate in . fuzz benchmarks/ntt; do \
+	for crate in . fuzz benchmarks/ntt hardware/host; do \
 		cargo fmt --all --check --manifest-path $$crate/Cargo.toml || exit 1; \
 		cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target --workspace \
 			--all-targets --no-default-features --locked -- -D warnings || exit 1; \
@@ -61,4 +66,4 @@ toolchains:
 	$(BIN)/python -m pip install --quiet --upgrade --target $@ 'atheris>=3'
 
 clean:
-	rm -rf .venv target fuzz/target python/packfed/_core.*
+	rm -rf .venv target hardware/build fuzz/target python/packfed/_core.*
