@@ -34,7 +34,8 @@ module safe_accumulate #(
   end
 
   safe_stages #(.CYCLES(2)) stages (
-      .clk, .reset, .in_valid, .in_ready, .out_valid(summed), .out_ready(out_ready || !closes), .enable
+      .clk, .reset, .in_valid, .in_ready, .enable,
+      .out_valid(summed), .out_ready(out_ready || !closes)
   );
   safe_delay #(.WIDTH(LOGN + 1), .CYCLES(2)) delay (
       .clk, .enable, .in({part == last_part, index}), .out({closes, sum_index})

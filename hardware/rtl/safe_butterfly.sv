@@ -33,6 +33,8 @@ module safe_butterfly #(
     safe_modmul #(.Q(Q)) multiply (.clk, .enable, .a(y), .b(w), .out(product));
     safe_delay #(.WIDTH(W), .CYCLES(MUL)) delay (.clk, .enable, .in(x), .out(late_x));
     safe_modadd #(.Q(Q)) add (.clk, .enable, .a(late_x), .b(product), .out(out_x));
-    safe_modadd #(.Q(Q), .SUBTRACT(1)) subtract (.clk, .enable, .a(late_x), .b(product), .out(out_y));
+    safe_modadd #(.Q(Q), .SUBTRACT(1)) subtract (
+        .clk, .enable, .a(late_x), .b(product), .out(out_y)
+    );
   end
 endmodule

@@ -45,10 +45,11 @@ module safe_control #(
       : !known_mode ? BAD_MODE
       : !fits ? BAD_SHAPE
       : !has_keys && last_level != first_level ? NO_KEYS : NONE;
-  wire [3:0] fault = out_of_range ? OUT_OF_RANGE : too_short ? TOO_SHORT : too_long ? TOO_LONG : NONE;
+  wire [3:0] fault = out_of_range ? OUT_OF_RANGE
+      : too_short ? TOO_SHORT : too_long ? TOO_LONG : NONE;
+  wire setting = write_register == MODE || write_register == ROWS || write_register == COLUMNS;
 
-  assign writable = clears
-      || !busy && (write_register == COMMAND || write_register >= MODE && write_register <= COLUMNS);
+  assign writable = clears || !busy && (write_register == COMMAND || setting);
 
   always_comb
     case (read_register)
@@ -69,7 +70,8 @@ module safe_control #(
       if (!(&cycles)) cycles <= cycles + 1;
       // The rest of a faulty packet is taken and dropped, so that its sender does not hang.
       if (discarding) {done, discarding} <= {packet_ends, !packet_ends};
-      else if (fault != NONE) {error, running, done, discarding} <= {fault, 1'b0, packet_ends, !packet_ends};
+      else if (fault != NONE)
+        {error, running, done, discarding} <= {fault, 1'b0, packet_ends, !packet_ends};
       else if (job_ends) {running, done, has_keys} <= {1'b0, 1'b1, has_keys || keys};
     end else if (write)
       case (write_register)

@@ -51,7 +51,8 @@ module safe_inner_product #(
       .out_valid(product_valid), .out_ready(product_ready), .out_data(product)
   );
   safe_accumulate #(`SAFE_RING) accumulate (
-      .clk, .reset, .last_part, .in_valid(product_valid), .in_ready(product_ready), .in_data(product),
+      .clk, .reset, .last_part,
+      .in_valid(product_valid), .in_ready(product_ready), .in_data(product),
       .out_valid(sum_valid), .out_ready(sum_ready), .out_data(sum)
   );
   safe_transform #(`SAFE_RING, .BUTTERFLIES(BUTTERFLIES), .INVERSE(1), .POLYS(2)) inverse (

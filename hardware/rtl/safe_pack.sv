@@ -94,12 +94,13 @@ module safe_pack #(
   logic [4*W-1:0] left_leaf, left_node, right;
 
   wire [3:0] level = node_turn ? node_level : first_level;
-  wire [LOGN:0] rotated = {1'b0, node_turn ? node_index : leaf_index} + ((LOGN + 1)'(N / 2) >> level);
+  wire [LOGN-1:0] index = node_turn ? node_index : leaf_index;
+  wire [LOGN:0] rotated = {1'b0, index} + ((LOGN + 1)'(N / 2) >> level);
   wire [3:0] place = levels[left_pipeline];
 
   safe_stages stages (
-      .clk, .reset, .in_valid(node_turn ? node_valid : leaf_turn && in_valid), .in_ready(merge_ready),
-      .out_valid(pair_valid), .out_ready(pair_ready), .enable
+      .clk, .reset, .in_valid(node_turn ? node_valid : leaf_turn && in_valid),
+      .in_ready(merge_ready), .out_valid(pair_valid), .out_ready(pair_ready), .enable
   );
   safe_ram #(.WIDTH(4 * W), .DEPTH(N)) leaves (
       .clk, .write(in_valid && !leaf_merges), .write_address(leaf_index), .write_data(in_data),

@@ -92,7 +92,8 @@ module safe_pack_two #(
       .out_valid(queued_valid), .out_ready(both && can_join), .out_data(queued)
   );
   safe_stages out_stages (
-      .clk, .reset, .in_valid(both), .in_ready(can_join), .out_valid, .out_ready, .enable(out_enable)
+      .clk, .reset, .in_valid(both), .in_ready(can_join), .out_valid, .out_ready,
+      .enable(out_enable)
   );
   safe_add #(`SAFE_RING) add_switched (
       .clk, .enable(out_enable), .a(queued), .b(switched), .out(out_data)

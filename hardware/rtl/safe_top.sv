@@ -27,7 +27,8 @@ module safe_top #(
 
   for (genvar e = 0; e < ENGINES; e++) begin : engines
     logic writable;
-    wire write = s_axil_awready && s_axil_awaddr[11:5] == e && s_axil_awaddr[1:0] == 0 && &s_axil_wstrb;
+    wire write = s_axil_awready && s_axil_awaddr[11:5] == e && s_axil_awaddr[1:0] == 0
+        && &s_axil_wstrb;
 
     assign written[e]   = write && writable;
     assign addressed[e] = s_axil_araddr[11:5] == e && s_axil_araddr[1:0] == 0;

@@ -30,7 +30,9 @@ module safe_transform #(
       assign out_data[p*WF+i*W+:WQ] = out[p*WQ+:WQ];
     end
 
-    safe_ntt #(.LOGN(LOGN), .Q(Q), .BUTTERFLIES(BUTTERFLIES), .INVERSE(INVERSE), .POLYS(POLYS)) ntt (
+    safe_ntt #(
+        .LOGN(LOGN), .Q(Q), .BUTTERFLIES(BUTTERFLIES), .INVERSE(INVERSE), .POLYS(POLYS)
+    ) ntt (
         .clk, .reset, .in_valid, .in_ready(ready[i]), .in_data(in),
         .out_valid(valid[i]), .out_ready, .out_data(out)
     );

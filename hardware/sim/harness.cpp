@@ -123,8 +123,8 @@ class Harness {
       const bool valid = model.m_axis_tvalid >> e & 1, ready = model.m_axis_tready >> e & 1;
       Beat beat{{}, uint64_t{model.m_axis_tlast} >> e & 1, cycle};
       for (size_t i = 0; i < 8; i++) beat.data[i] = model.m_axis_tdata[8 * e + i];
-      if (channel.stalled && !(valid && beat.data == channel.shown.data && beat.last == channel.shown.last))
-        fail("the model changed a beat before it was taken");
+      const bool same = beat.data == channel.shown.data && beat.last == channel.shown.last;
+      if (channel.stalled && !(valid && same)) fail("a beat changed before it was taken");
       channel.stalled = valid && !ready;
       channel.shown = beat;
       if (valid && ready) channel.received.push_back(beat);
@@ -163,7 +163,7 @@ class Harness {
       model.s_axil_wdata = model.s_axil_wvalid ? data : noise();
       model.s_axil_wstrb = strobes & 0xf;
       settle();
-      if (model.s_axil_bvalid && !(addressed && written)) fail("a write was answered before it was taken");
+      if (model.s_axil_bvalid && !(addressed && written)) fail("a write was answered early");
       answered = model.s_axil_bvalid && model.s_axil_bready;
       if (answered) put(model.s_axil_bresp);
       addressed |= model.s_axil_awvalid && model.s_axil_awready;

@@ -37,7 +37,8 @@ module safe_units #(
   end
 
   // A unit's output is in the full ring, or if BASE has its bit, in the base ring.
-  localparam logic [UNITS-1:0] BASE = 1 << RESCALE | 1 << EXTRACT | 1 << PERMUTE | 1 << KEYSWITCH | 1 << PACK;
+  localparam logic [UNITS-1:0] BASE =
+      1 << RESCALE | 1 << EXTRACT | 1 << PERMUTE | 1 << KEYSWITCH | 1 << PACK;
   wire [UNITS-1:0] offered = UNITS'(s_axis_tvalid) << unit;
   wire out_ready = m_axis_tready;
   /* verilator lint_off UNDRIVEN */
@@ -70,7 +71,9 @@ module safe_units #(
     safe_modmul #(.Q(Q)) modmul (
         .clk, .enable(multiplying), .a(r < 3 ? x : y), .b(r < 3 ? y : x), .out(products[AT+:WQ])
     );
-    safe_modadd #(.Q(Q), .SUBTRACT(r >= 3)) modadd (.clk, .enable(adding), .a(x), .b(y), .out(sums[AT+:WQ]));
+    safe_modadd #(.Q(Q), .SUBTRACT(r >= 3)) modadd (
+        .clk, .enable(adding), .a(x), .b(y), .out(sums[AT+:WQ])
+    );
   end
 
   `define STREAMS(id) \
@@ -102,7 +105,9 @@ module safe_units #(
   safe_permute #(`SAFE_RING) permute (
       `STREAMS(PERMUTE), .power(first), .shift(second), .in_data(base), .out_data(bases[PERMUTE])
   );
-  safe_digits #(`SAFE_RING) digits (`STREAMS(DIGITS), .in_data(base[0+:2*W]), .out_data(fulls[DIGITS]));
+  safe_digits #(`SAFE_RING) digits (
+      `STREAMS(DIGITS), .in_data(base[0+:2*W]), .out_data(fulls[DIGITS])
+  );
 
   for (genvar t = 0; t < 8; t++) begin : transforms
     if (LARGE || t / 2 == 2) begin : built
