@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from scipy.special import expit
 
 from packfed.errors import InputError
-from packfed.models.arrays import Vector
+from packfed.models.arrays import Matrix, Vector
 from packfed.runs.stored import RunId, Stored
 from packfed.tables import Encoding, Table
 from packfed.tables.encoding import Rows
@@ -48,16 +48,17 @@ class LinearScore(Stored):
         return self
 
     def scores(self, table: Table, rows: Rows = None) -> Vector:
-        """`intercept + coefficients . x`, plus the offset.
-
-        It is summed column by column: a matrix product would round a row by its place in the batch.
-        """
-        matrix = self.encoding.apply(table, rows)
-        total = np.full(len(matrix), self.intercept)
-        for name, column in zip(self.encoding.names, matrix.T, strict=True):
-            total += self.coefficients[name] * column
+        """`intercept + coefficients . x`, plus the offset."""
+        total = self.of_columns(self.encoding.apply(table, rows).T)
         if table.offsets is not None:
             total += table.offsets if rows is None else table.offsets[rows]
+        return total
+
+    def of_columns(self, columns: Matrix) -> Vector:
+        """Summed column by column: a matrix product would round a row by its place in the batch."""
+        total = np.full(columns.shape[1], self.intercept)
+        for name, column in zip(self.encoding.names, columns, strict=True):
+            total += self.coefficients[name] * column
         return total
 
 

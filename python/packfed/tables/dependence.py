@@ -1,26 +1,16 @@
 """Encoded columns that repeat one another, exactly or nearly."""
 
-from collections.abc import Iterator
-
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from packfed.tables.encoding import Encoding, Number
 from packfed.tables.table import Table
 
-_BLOCK_CELLS = 1 << 23
 # A column is determined once others leave this share of its variance. Rounding in the Gram matrix
 # is near 1e-15, and a total of columns saved with six digits leaves about 1e-12.
 _UNEXPLAINED = 1e-10
 _MOST_PAIRS = 10
-
-
-def _blocks(
-    encoding: Encoding, table: Table, rows: NDArray[np.intp]
-) -> Iterator[NDArray[np.float64]]:
-    height = max(_BLOCK_CELLS // len(encoding.names), 4096)
-    for start in range(0, rows.size, height):
-        yield encoding.apply(table, rows[start : start + height])
 
 
 def determined(encoding: Encoding, table: Table, rows: NDArray[np.intp]) -> list[str]:
@@ -32,11 +22,7 @@ def determined(encoding: Encoding, table: Table, rows: NDArray[np.intp]) -> list
         [c.mean if isinstance(c, Number) and n == c.name else 0.0
          for c in encoding.columns for n in c.names]
     )  # fmt: skip
-    gram, sums = np.zeros((len(names), len(names))), np.zeros(len(names))
-    for block in _blocks(encoding, table, rows):
-        block -= shift
-        gram += block.T @ block
-        sums += block.sum(axis=0)
+    gram, sums = table.moments(encoding, rows, shift)
     gram -= np.outer(sums, sums) / rows.size
     return [names[j] for j in determined_by_earlier(gram)]
 
@@ -57,21 +43,23 @@ def near_copies(
     encoding: Encoding, table: Table, rows: NDArray[np.intp], min_cell: int
 ) -> list[tuple[str, str, int]]:
     """Pairs of 0/1 columns that are equal, or opposite, in all but 1 to min_cell - 1 rows."""
-    columns = []
+    columns, is_flag = [], table.of_features(_is_flag)
     for column in encoding.columns:
-        if isinstance(column, Number):
-            cells = table.features[column.name]
-            if cells.has_nulls() or not all(
-                part.is_in([0.0, 1.0]).all() for part in (cells[:99], cells)
-            ):
-                column = column.without({column.name})
+        if isinstance(column, Number) and not is_flag[column.name]:
+            column = column.without({column.name})
         if column.names:
             columns.append(column)
     flags = Encoding(columns=tuple(columns))
     if len(columns) < 2:
         return []
-    both = sum(block.T @ block for block in _blocks(flags, table, rows))
+    both, _ = table.moments(flags, rows, np.zeros(len(flags.names)))
     differ = np.add.outer(np.diag(both), np.diag(both)) - 2 * both
     differ = np.triu(np.minimum(differ, rows.size - differ))
     pairs = np.argwhere((differ > 0) & (differ < min_cell))[:_MOST_PAIRS]
     return [(flags.names[i], flags.names[j], int(differ[i, j])) for i, j in pairs]
+
+
+def _is_flag(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String or cells.has_nulls():
+        return False
+    return all(part.is_in([0.0, 1.0]).all() for part in (cells[:99], cells))

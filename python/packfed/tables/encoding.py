@@ -100,7 +100,10 @@ class Category(_Saved):
         return cells.replace_strict(seen, places, return_dtype=pl.Int64)
 
     def encode(self, cells: pl.Series) -> Iterator[NDArray[Any]]:
-        places, own = self.places(cells).fill_null(-1).to_numpy(), len(self.levels)
+        return self.indicators(self.places(cells).fill_null(-1).to_numpy())
+
+    def indicators(self, places: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        own = len(self.levels)
         for place in range(own):
             yield places == place
         if self.other:

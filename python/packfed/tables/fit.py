@@ -7,6 +7,7 @@ a constant in fewer than `min_cell` rows, nor may one that a column's own indica
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from packfed.errors import InputError
 from packfed.job import Job
 from packfed.tables import limits
 from packfed.tables.dependence import determined, near_copies
-from packfed.tables.encoding import Category, Encoding, Number, Rows, take
+from packfed.tables.encoding import Category, Encoding, Number, Rows
 from packfed.tables.sheet import counted, quote, quote_some
 from packfed.tables.table import Table, Vector
 from packfed.tables.text import MISSING, OTHER
@@ -49,14 +50,8 @@ def fit_encoding(table: Table, rows: Rows, job: Job) -> Fitted:
     """Fit on these rows of a table from `read_training`."""
     min_cell = max(job.privacy.min_cell, 1)
     positions = np.arange(table.height)[slice(None) if rows is None else rows]
-    choices: dict[str, Choice] = {}
-    for name, column in table.features.items():
-        if (cells := take(column, rows)).dtype == pl.String:
-            counts = cells.alias("level").value_counts()
-            choices[name] = fit_category(table.source, name, counts, min_cell)
-        else:
-            choices[name] = _fit_number(name, cells, min_cell)
-    fitted = assemble(table, choices, positions.size)
+    choices = table.of_features(partial(_choose, table.source, min_cell), rows)
+    fitted = assemble(table, choices, positions.size if table.in_memory else 1)
     if job.settings.l2 == 0 and job.settings.model != "boost":  # trees are not linear
         fitted = leave_out(fitted, table, determined(fitted.encoding, table, positions))
     warnings = [
@@ -65,6 +60,12 @@ def fit_encoding(table: Table, rows: Rows, job: Job) -> Fitted:
         for first, second, count in near_copies(fitted.encoding, table, positions, min_cell)
     ]
     return replace(fitted, warnings=warnings)
+
+
+def _choose(source: str, min_cell: int, cells: pl.Series) -> Choice:
+    if cells.dtype == pl.String:
+        return fit_category(source, cells.name, cells.alias("level").value_counts(), min_cell)
+    return _fit_number(cells.name, cells, min_cell)
 
 
 def assemble(table: Table, choices: Mapping[str, Choice], rows: int) -> Fitted:

@@ -24,10 +24,12 @@ class PandasFrame(Protocol):
     def iloc(self) -> Any: ...
 
 
-Source = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame
+Source = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | PandasFrame | Sheet
 
 
 def read_sheet(source: Source, wanted: Wanted) -> Sheet:
+    if isinstance(source, Sheet):
+        return source
     if isinstance(source, str | os.PathLike):
         sheet = _read_file(Path(source), wanted)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):

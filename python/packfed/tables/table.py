@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from packfed.errors import InputError
 from packfed.job import Job, Party
 from packfed.tables.decimals import as_written
-from packfed.tables.encoding import Category, CsvStyle, Encoding
+from packfed.tables.encoding import Category, CsvStyle, Encoding, Rows, take
 from packfed.tables.ids import Ids, read_ids
 from packfed.tables.labels import NO_LABEL, read_classes, settles_itself
 from packfed.tables.numbers import candidate, settle
@@ -22,17 +23,21 @@ from packfed.tables.sources import Source, read_sheet
 from packfed.tables.suspects import column_warnings
 from packfed.tables.text import MISSING, as_levels, level_values, trimmed
 
+T = TypeVar("T")
 Vector = NDArray[np.float64]
 
+_BLOCK_CELLS = 1 << 23
 _WIDEST_OFFSETS = 20  # exposures that differ 500 million times
 _TOTAL = re.compile(r"(grand |sub)?total[es]?|sum(me|a)?|gesamt(summe)?|totaal|合计|合計|итого")
 
 
 @dataclass
 class Table:
+    in_memory: ClassVar[bool] = True  # or its features are read when they are wanted
+
     source: str  # the file, as messages name it
     ids: Ids
-    features: dict[str, pl.Series]  # Float64 with nulls for numbers, String levels for categories
+    features: Mapping[str, pl.Series]  # Float64 with nulls for numbers, String for categories
     labels: Vector | None = None  # 0 and 1 for a logistic model
     positive: str | None = None  # the label's value that is 1
     classes: tuple[str, ...] | None = None  # of a network's label with more than two, by number
@@ -51,17 +56,35 @@ class Table:
     def digest(self) -> str:
         """SHA-256, in hex, of the values that were read; saving them another way keeps it."""
         vectors = {"labels": self.labels, "weights": self.weights, "offsets": self.offsets}
-        named = [("ids", self.ids.keys), *sorted(self.features.items())]
-        named += [(role, pl.Series(v)) for role, v in vectors.items() if v is not None]
-        named += sorted(self.written.items())
-        digest = hashlib.sha256(json.dumps([self.height, *(name for name, _ in named)]).encode())
-        for _, cells in named:
+        roles = {role: pl.Series(v) for role, v in vectors.items() if v is not None}
+        named = [({"ids": self.ids.keys}, ["ids"]), (self.features, sorted(self.features))]
+        named += [(roles, list(roles)), (self.written, sorted(self.written))]
+        header = [self.height, *(name for _, names in named for name in names)]
+        digest = hashlib.sha256(json.dumps(header).encode())
+        for cells in (columns[name] for columns, names in named for name in names):
             if cells.dtype == pl.String:
                 digest.update(cells.str.len_bytes().fill_null(0).to_numpy().astype("<u4").data)
                 digest.update(cells.str.join("").item().encode())
             else:  # no cell is infinite, so that marks the missing; adding zero turns -0.0 into 0.0
                 digest.update((cells.fill_null(np.inf).to_numpy() + 0.0).astype("<f8").data)
         return digest.hexdigest()
+
+    def of_features(self, function: Callable[[pl.Series], T], rows: Rows = None) -> dict[str, T]:
+        """`function` of each feature's cells in these rows."""
+        return {name: function(take(x, rows).alias(name)) for name, x in self.features.items()}
+
+    def moments(
+        self, encoding: Encoding, rows: NDArray[np.intp], shift: Vector
+    ) -> tuple[NDArray[np.float64], Vector]:
+        """The sums of the products of the encoded columns less `shift`, and their own sums."""
+        gram, sums = np.zeros((len(shift), len(shift))), np.zeros(len(shift))
+        height = max(_BLOCK_CELLS // len(shift), 4096)
+        for start in range(0, rows.size, height):
+            block = encoding.apply(self, rows[start : start + height])
+            block -= shift
+            gram += block.T @ block
+            sums += block.sum(axis=0)
+        return gram, sums
 
 
 def read_training(source: Source, job: Job, party_name: str) -> Table:
