@@ -121,6 +121,19 @@ def whiten(table: Matrix | Spans, link: Link, l2: float, *, intercept: bool) -> 
     )
 
 
+def deviations_of(table: Matrix | Spans) -> Vector:
+    """Each column's population deviation. Its squares must not overflow."""
+    spans = as_spans(table)
+    counts = np.array([cut.stop - cut.start for cut in spans.cuts]) / len(spans)
+    means, variances = np.array(list(spans.map(_means_and_variances))).swapaxes(0, 1)
+    deviations: Vector = np.sqrt(counts @ (variances + (means - counts @ means) ** 2))
+    return deviations
+
+
+def _means_and_variances(span: Span) -> Matrix:
+    return np.array([(column.mean(), column.var()) for column in span]).reshape(-1, 2).T
+
+
 def column_unit(rows: int) -> int:
     """A sum over the rows has 70 bits, which a column shares with the residual's two factors."""
     return 1 << max(16, (70 - rows.bit_length()) // 3)

@@ -38,6 +38,7 @@ class Spans(ABC):
     """Its `shape` is rows by columns, but each span is columns by rows."""
 
     workers = Workers()
+    in_memory = False
 
     def __init__(self, rows: int, width: int) -> None:
         self.shape = rows, width
@@ -47,7 +48,7 @@ class Spans(ABC):
 
     @property
     def cuts(self) -> list[slice]:
-        return [slice(start, min(start + SPAN, len(self))) for start in range(0, len(self), SPAN)]
+        return cuts_of(len(self))
 
     @abstractmethod
     def span(self, index: int) -> Span: ...
@@ -78,6 +79,8 @@ class Spans(ABC):
 class Held(Spans):
     """In this process's memory."""
 
+    in_memory = True
+
     def __init__(self, spans: Sequence[Span]) -> None:
         super().__init__(sum(span.shape[1] for span in spans), len(spans[0]))
         self._spans = spans
@@ -89,6 +92,10 @@ class Held(Spans):
         return Held(list(self.map(function)))
 
 
+def cuts_of(rows: int) -> list[slice]:
+    return [slice(start, min(start + SPAN, rows)) for start in range(0, rows, SPAN)]
+
+
 def apply(function: Callable[..., T], span: Any, *vectors: NDArray[Any]) -> T:
     return function(np.asarray(span), *vectors)
 
@@ -97,7 +104,7 @@ def as_spans(table: NDArray[Any] | Spans) -> Spans:
     """An array is rows by columns, and is not copied."""
     if isinstance(table, Spans):
         return table
-    return Held([table[start : start + SPAN].T for start in range(0, len(table), SPAN)])
+    return Held([table[cut].T for cut in cuts_of(len(table))])
 
 
 def strips(span: Span) -> list[slice]:

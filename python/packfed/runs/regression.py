@@ -12,11 +12,13 @@ from packfed.errors import InputError
 from packfed.job import Job
 from packfed.models import metrics
 from packfed.models.arrays import Matrix, Vector
+from packfed.models.design import deviations_of
 from packfed.models.fit import Fit, fit_alone
 from packfed.models.links import Outcome
 from packfed.protocols import scoring
 from packfed.runs import vertical
 from packfed.runs.method import Checkpoints, Method, Session
+from packfed.runs.outsize import Outsize
 from packfed.runs.saved import LINKS, LinearScore, ModelPart, Regression
 from packfed.runs.stored import decode
 from packfed.runs.vertical import Positions
@@ -51,8 +53,8 @@ class VerticalRegression(Method):
         split = vertical.split_for_training(session)
         with journal.step("read", "encoding the columns"):
             fitted = fit_encoding(table, split.training, job)
-            matrix = fitted.encoding.apply(table, split.training)
-            deviations = np.array([column.std() for column in matrix.T])
+            matrix = _encoded(table, fitted.encoding, split.training)
+            deviations = deviations_of(matrix)
         journal.tell(fitted.notes, fitted.warnings)
         names = fitted.encoding.names
         if not (names or session.holds_label) and split.few_matched:
@@ -123,10 +125,17 @@ def refuse_reordered(session: Session, saved: list[str], names: list[str]) -> No
         )
 
 
+def _encoded(table: Table, encoding: Encoding, rows: Positions) -> Any:
+    """A matrix, or spans for a method that has read its table as an outsize one."""
+    return (
+        table.encoded(encoding, rows) if isinstance(table, Outsize) else encoding.apply(table, rows)
+    )
+
+
 def _fit_alone(session: Session, rows: Positions) -> LinearScore:
     table, job = session.table, session.job
     encoding = fit_encoding(table, rows, job).encoding
-    fit = fit_alone(encoding.apply(table, rows), outcome_of(table, rows), job.settings)
+    fit = fit_alone(_encoded(table, encoding, rows), outcome_of(table, rows), job.settings)
     if fit.why_not:
         session.journal.tell(warnings=[f"the `alone` model did not converge: {fit.why_not}"])
     return linear_score(fit, encoding)
@@ -160,7 +169,7 @@ def inference_keys(fit: Fit, names: list[str]) -> dict[str, Any]:
 
 def finite_scores(table: Table, model: LinearScore, rows: Positions | None) -> Vector:
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = model.scores(table, rows)
+        scores = _scores(table, model, rows)
     if not np.isfinite(scores).all():
         raise InputError(
             f"{table.source}: a row's score overflows",
@@ -168,6 +177,13 @@ def finite_scores(table: Table, model: LinearScore, rows: Positions | None) -> V
             public_cause="a score overflows",
         )
     return scores
+
+
+def _scores(table: Table, model: LinearScore, rows: Positions | None) -> Vector:
+    if not isinstance(table, Outsize):
+        return model.scores(table, rows)
+    scores = np.concatenate(list(table.encoded(model.encoding, rows).map(model.of_columns)))
+    return scores if table.offsets is None else scores + table.offsets[rows]
 
 
 def _give_scores(session: Session, model: Regression, scope: str, scores: Vector) -> None:

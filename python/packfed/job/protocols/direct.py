@@ -7,6 +7,7 @@ SUPPORT = Support(
     ("linear", "logistic", "poisson"),
     {"rlwe": ("auto", "safe"), "paillier": ("auto", "genibatch", "paillier")},
     standard_errors=(False, True, "robust"),
+    resources=("memory", "scheduler"),
     data_parties=(2, 8),
     models_among_many=("linear", "logistic"),
     standard_errors_among_many=(False,),

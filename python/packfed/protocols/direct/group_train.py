@@ -14,6 +14,7 @@ from packfed.models.design import whiten
 from packfed.models.fit import Fit, finish, separates, with_outcome
 from packfed.models.lbfgs import Search, Stop
 from packfed.models.links import LINKS, Outcome
+from packfed.models.spans import Spans
 from packfed.protocols.direct.checkpoint import Checkpoint, OnPass, Pass, minimise
 from packfed.protocols.direct.group_link import (
     WIDEST_REACH,
@@ -33,7 +34,7 @@ from packfed.protocols.limits import Limits
 
 def train_in_group(
     group: Group,
-    columns: Matrix,
+    columns: Matrix | Spans,
     outcome: Outcome | None,
     settings: Settings,
     privacy: Privacy,
@@ -72,7 +73,7 @@ def train_in_group(
         terms=MOST_TERMS,
     )
     member = Member(session, link, design, scaled, units.weighted, audit)
-    matrix = session.matrix(design.columns, PREPARED_BYTES)
+    matrix = session.matrix(design.columns, design.spans.in_memory * PREPARED_BYTES)
     search = Search(design, sum(sizes.values()), link, limits.passes(units.counted_rows))
 
     def one_pass(number: int, audit: Audit) -> Pass:

@@ -10,7 +10,6 @@ from packfed.he.scheme import Integers
 from packfed.models.arrays import Matrix, Vector
 from packfed.models.design import Design
 from packfed.models.links import Link, ScaledOutcome
-from packfed.models.spans import Held
 from packfed.net import Peer
 from packfed.protocols.disclosure import Audit, Disclosure
 from packfed.protocols.shares import Opener, Session, Shares
@@ -32,7 +31,7 @@ class Side:
     def opener(self) -> Opener:
         """For products with the design's columns. Under a memory cap, none is kept prepared."""
         spans = self.design.spans
-        return self.session.opener(spans, PREPARED_BYTES if isinstance(spans, Held) else 0)
+        return self.session.opener(spans, spans.in_memory * PREPARED_BYTES)
 
     def open_means(
         self, peer: Peer, disclosure: Disclosure, matrix: Opener, shares: Shares, worth: float

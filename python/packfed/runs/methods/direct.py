@@ -5,15 +5,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from packfed.errors import InputError
 from packfed.job import Job
 from packfed.models.arrays import Matrix
 from packfed.models.fit import Fit
+from packfed.models.spans import Spans
 from packfed.protocols import direct
+from packfed.protocols.direct.cost import peak_memory, training_cost
 from packfed.protocols.limits import Limits
 from packfed.runs.events import Stage
-from packfed.runs.method import Checkpoints, Need, Session
+from packfed.runs.method import Checkpoints, Estimate, Need, Session
+from packfed.runs.outsize import Outsize, is_dask_frame, read_outsize
 from packfed.runs.regression import TRAINING, VerticalRegression, outcome_of, refuse_reordered
+from packfed.runs.requests import Resources
+from packfed.runs.saved import ModelPart
 from packfed.runs.vertical import Positions
+from packfed.tables import Source, Table
 
 
 class _State(BaseModel):
@@ -23,20 +30,46 @@ class _State(BaseModel):
 
 class Direct(VerticalRegression):
     def need(self, job: Job, widths: Mapping[str, int]) -> Need:
-        partners = [widths[name] for name in job.partners]
-        limits = Limits.among(job.settings, job.privacy, widths[job.label_holder], partners)
+        limits = _limits(job, widths)
         return Need(limits.rows_for_sums, limits.rows_for_budget, limits.events)
+
+    def estimate(
+        self, job: Job, party: str, rows: int, widths: Mapping[str, int]
+    ) -> Estimate | None:
+        if job.settings.scheme != "rlwe":
+            return None
+        limits = _limits(job, widths)
+        cost = training_cost(limits, rows)
+        return Estimate(cost.seconds, cost.traffic, peak_memory(limits, rows, widths[party]))
+
+    def read_training(self, data: Source, job: Job, party: str, resources: Resources) -> Table:
+        on_cluster = resources.scheduler is not None or is_dask_frame(data)
+        if on_cluster:
+            _refuse_on_cluster(job)
+        elif resources.memory is None:
+            return super().read_training(data, job, party, resources)
+        return read_outsize(data, job, party, resources.scheduler)
+
+    def train(
+        self, session: Session, header: ModelPart, checkpoints: Checkpoints
+    ) -> tuple[ModelPart, dict[str, Any]]:
+        try:
+            return super().train(session, header, checkpoints)
+        finally:
+            if isinstance(session.table, Outsize):
+                session.table.features.place.close()
 
     def fit(
         self,
         session: Session,
         names: list[str],
-        matrix: Matrix,
+        matrix: Matrix | Spans,
         rows: Positions,
         checkpoints: Checkpoints,
     ) -> Fit:
         resume = _saved_passes(session, names, checkpoints)
         joint = resume is not None
+        _warn_past_cap(session, len(names))
 
         def on_pass(progress: direct.Progress) -> None:
             nonlocal joint
@@ -60,6 +93,41 @@ class Direct(VerticalRegression):
             warning = "the partner has no usable column, so it adds nothing to the model"
             session.journal.tell(warnings=[warning])
         return fit
+
+
+def _limits(job: Job, widths: Mapping[str, int]) -> Limits:
+    partners = [widths[name] for name in job.partners]
+    return Limits.among(job.settings, job.privacy, widths[job.label_holder], partners)
+
+
+def _refuse_on_cluster(job: Job) -> None:
+    unsupported = {
+        "standard errors": job.settings.standard_errors,
+        "more than two parties": len(job.data_parties) > 2,
+        "Paillier": job.settings.scheme != "rlwe",
+    }
+    for what in filter(unsupported.get, unsupported):
+        raise InputError(
+            f"a job with {what} does not run on a Dask cluster",
+            "leave out the scheduler; --memory caps the memory on one machine",
+            public_cause="it cannot use its cluster for this job",
+        )
+
+
+def _warn_past_cap(session: Session, columns: int) -> None:
+    """Some memory goes with each row, whatever is done with the columns."""
+    table, cap = session.table, session.resources.memory
+    if cap is None or not isinstance(table, Outsize):
+        return
+    limits = _limits(session.job, dict.fromkeys(session.job.data_parties, columns))
+    least = peak_memory(limits, table.height, columns, in_spans=not table.features.read_whole)
+    if least > cap:
+        parquet = "; only Parquet is read a column at a time" * table.features.read_whole
+        warning = (
+            f"--memory is {cap / 1e6:,.0f} MB, but this table needs about {least / 1e6:,.0f} MB "
+            f"even so, and the run goes on with that{parquet}"
+        )
+        session.journal.tell(warnings=[warning])
 
 
 def _saved_passes(
