@@ -22,7 +22,7 @@ def joined(first, second):
 class Encrypted:
     """Trains copies of the two modules under the protocol."""
 
-    def __init__(self, bottom, top, columns, examples, plan, penalty):
+    def __init__(self, bottom, top, columns, examples, plan, penalty, simulate=simulate):
         width, rate = plan.options.width, plan.options.learning_rate
         self.bottom = Half(copy.deepcopy(bottom), width, layer.LARGEST_ACTIVATION)
         self.top = Half(copy.deepcopy(top), examples.target.outputs)

@@ -18,7 +18,7 @@ class Target(BaseModel):
     kind: Literal["binary", "classes", "quantity"]
     classes: tuple[str, ...] = ()  # a label is a position here
     mean: float = 0.0
-    deviation: float = Field(1.0, gt=0)
+    deviation: float = Field(default=1.0, gt=0)
 
     @model_validator(mode="after")
     def _classes_for_their_kind(self) -> Self:

@@ -18,7 +18,7 @@ from packfed.runs.saved_split import SplitModel
 from packfed.runs.stored import decode
 from packfed.tables import Source, Table, read_scoring
 
-_BYTES_A_SECOND = 100e6  # The work on a ciphertext goes with its size.
+_BYTES_A_SECOND = 60e6  # The work on a ciphertext goes with its size.
 _PYTORCH_BYTES = 400e6
 
 
