@@ -5,11 +5,13 @@ import socket
 import sys
 import threading
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
 
+from packfed._core import ridge
 from packfed.api import calls
 from packfed.job import load_job
 from packfed.net import dialler, keygen
@@ -17,6 +19,7 @@ from sites import in_background
 
 PATIENCE = 300
 NO_LIMITS = {"min_rows_per_column": 0, "min_cell": 0}
+SAME_KEYS = cache(ridge.keygen)  # Making them is much of a small run.
 
 
 class Study:
@@ -39,6 +42,7 @@ class Study:
 
     def __enter__(self):
         self._patch = pytest.MonkeyPatch()
+        self._patch.setattr(ridge, "keygen", SAME_KEYS)
         for name in ("no_proxy", "NO_PROXY"):
             self._patch.setenv(name, "*")
         for name in ("_SHORTEST_TRY", "_LONGEST_TRY"):  # With no wait, a party dials only once.

@@ -42,7 +42,7 @@ def recorded(folder, frame):
         run.secret, key = keygen()
         return run.secret, key
 
-    with pytest.MonkeyPatch.context() as patch, Study(folder, dealt(frame, 40)) as run.study:
+    with Study(folder, dealt(frame, 40)) as run.study, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Channel, "send", record)
         patch.setattr(ridge, "keygen", keep_secret)
         run.results = run.study.train()

@@ -214,7 +214,9 @@ def _encode(table: Table, model: Model, rows: Positions, min_cell: int) -> Fitte
         elif levels := model.levels.get(name):
             reference = model.references[name]
             rare = tuple(sorted(set(own.unique()) - {reference, *levels}))
-            column = Category(name=name, reference=reference, levels=(*levels,), as_reference=rare)
+            column = Category(
+                name=name, reference=reference, levels=(*levels,), other=(), as_reference=rare
+            )
             detail = f"the reference is {quote(reference)}"
             choices[name] = column, detail + f", with {quote_some(rare, 3)}" * bool(rare)
         else:
