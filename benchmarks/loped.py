@@ -31,6 +31,14 @@ from packfed.runs.requests import Training
 PAGE = HERE.parent / "docs" / "loped.md"
 WIDTHS = (10, 20, 30, 40, 100)
 PAPER_SECONDS = dict(zip(WIDTHS, ("6.16", "13.74", "29.18", "60.21", "10,298"), strict=True))
+RUN_HEADER = (
+    "columns",
+    "owners",
+    "primes",
+    "to the model (s)",
+    "to the last exit (s)",
+    "an upload",
+)
 STEPS = ("keys", "sums", "encrypt", "merge", "expand", "mask", "decrypt", "solve", "unmask")
 
 
@@ -128,15 +136,17 @@ def _timed(columns, owners=10):
         *(str(columns), str(owners), str(results["keys"].run["primes"])),
         *(f"{end - began['uploading']:.2f}" for end in ends),
         size(results["site0"].run["bytes_sent"]["train"]),
-        PAPER_SECONDS[columns] if owners == 10 else "",
     ]
 
 
 def runs(_):
     _timed(WIDTHS[0])  # The first run loads the libraries.
-    header = ["columns", "owners", "primes", "to the model (s)", "to the last exit (s)"]
-    rows = [*map(_timed, WIDTHS), _timed(40, owners=100)]
-    return table([*header, "sent by an owner", "the paper (s)"], rows) + _machine()
+    rows = [[*_timed(columns), PAPER_SECONDS[columns]] for columns in WIDTHS]
+    return table([*RUN_HEADER, "the paper (s)"], rows) + _machine()
+
+
+def hundred(_):
+    return table(RUN_HEADER, [_timed(40, owners=100)]) + _machine()
 
 
 def layouts(_):
@@ -159,7 +169,7 @@ def _machine():
     return f"\n\nProcessor: {processor()}."
 
 
-BLOCKS = {"accuracy": accuracy, "runs": runs, "layouts": layouts}
+BLOCKS = {"accuracy": accuracy, "runs": runs, "hundred": hundred, "layouts": layouts}
 
 
 def main():

@@ -35,7 +35,7 @@ pub fn exponent(limb: i32) -> i32 {
 
 /// The limbs that sums of this extent fill. The tallies lie in limb 0.
 pub fn limbs(extent: Extent) -> Result<RangeInclusive<i32>> {
-    let digits = (f64::from(extent.bits) * 0.30103).ceil() as u32; // just over log10(2)
+    let digits = (u64::from(extent.bits) * 30103).div_ceil(100_000) as u32; // just over log10(2)
     let [below, above] = [extent.decimals, digits]
         .map(|digits| digits.saturating_sub(LIMB_DIGITS / 2).div_ceil(LIMB_DIGITS));
     if below.max(above) > REACH {
