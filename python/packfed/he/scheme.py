@@ -39,15 +39,18 @@ class Modulus(Protocol):
     def load(self, data: bytes, count: int, /) -> Residues: ...
 
 
-class _Plan(Protocol):
-    @property
-    def block(self) -> int:
-        """Rows are cut into blocks at multiples of this."""
-
+class Keyed(Protocol):
     @property
     def public_size(self) -> int: ...
     def keygen(self) -> tuple[Any, SupportsBytes]: ...
     def load_public(self, data: bytes, /) -> Any: ...
+
+
+class _Plan(Keyed, Protocol):
+    @property
+    def block(self) -> int:
+        """Rows are cut into blocks at multiples of this."""
+
     def share(self, public: Any, product: Any, seed: bytes, /) -> tuple[bytes, Residues]: ...
 
 

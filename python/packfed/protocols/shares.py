@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from packfed.he.blocks import BlockMatrix, Seeds, cut, length, streamed
-from packfed.he.scheme import IntegerMatrix, Integers, Product, Residues, Rowwise, Scheme
+from packfed.he.scheme import IntegerMatrix, Integers, Keyed, Residues, Scheme
 from packfed.models.arrays import Vector
 from packfed.models.spans import Spans
 from packfed.net import Peer
@@ -187,13 +187,13 @@ def _total(shares: Sequence[Residues]) -> Residues:
     return sum((share.total() for share in shares[1:]), shares[0].total())
 
 
-def send_key(peer: Peer, plan: Rowwise | Product) -> Any:
+def send_key(peer: Peer, plan: Keyed) -> Any:
     secret, public = plan.keygen()
     peer.send("key", bytes(public))
     return secret
 
 
-def receive_key(peer: Peer, plan: Rowwise | Product) -> Any:
+def receive_key(peer: Peer, plan: Keyed) -> Any:
     data = peer.receive("key", plan.public_size)
     with peer.blamed():
         return plan.load_public(data)
