@@ -1,6 +1,6 @@
 """Boosted trees beside XGBoost's on the pooled table: their quality, and their cost.
 
-Run as `python -m benchmarks.secureboost --data FOLDER`. The parties are two processes, linked by TLS.
+Run as `python -m benchmarks.secureboost --data FOLDER`. The parties are two processes.
 """
 
 import argparse

@@ -8,11 +8,22 @@ import pytest
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 import packfed
-from end_to_end.harness import PARTIES, Desk, stopped_at, succeed
+from end_to_end.harness import PARTIES, PATIENCE, Desk, stopped_at, succeed
 from packfed.job import load_job
 from packfed.tables import holdout, read_training
 
 SETTINGS = "trees = 6\ndepth = 3\nlearning_rate = 0.4"
+
+
+def at_sites(desk, function, data=None, **options):
+    """Futures of a Python call at both parties, in this process."""
+
+    def work(call):
+        site = {"party": call.party, "key": call.key, "wait": PATIENCE}
+        table = data[call.party] if data else call.data
+        return function(desk.folder / "job.toml", table, **site, **options)
+
+    return desk.in_threads(work)
 
 
 def held_out(desk, scores):
@@ -57,20 +68,25 @@ def test_training_reports_to_each_party_on_its_own_columns(boosted):
 def test_scores_are_trainings_own_in_any_batch(boosted, desk):
     shutil.copytree(boosted.folder / "run", desk.folder / "run")
     desk.write_job(model="boost", settings=SETTINGS)
-    succeed(*desk.both("predict --model run --out scores.csv"))
-    scores = pd.read_csv(desk.folder / "scores.csv")
-    assert scores["status"].value_counts().to_dict() == {"joint": 600, "alone": 50}
+    sites = at_sites(desk, packfed.predict, model=desk.folder / "run")
+    scores, _ = (site.result(PATIENCE) for site in sites)
+    assert list(scores["status"]) == ["alone"] * 50 + ["joint"] * 600
     auc = boosted.json("run/bank/run.json")["metrics"]["auc"]
     assert roc_auc_score(*held_out(desk, scores)) == pytest.approx(auc, abs=1e-12)
 
     rows = [300, 3, 200, 300, 90, 200]  # with repeats, and one that telco lacks
     bank, telco = desk.tables["bank"].iloc[rows].copy(), desk.tables["telco"]
     data = {"bank": bank.drop(columns="default"), "telco": pd.concat([telco, telco[:100]])}
-    again = packfed.predict(desk.folder / "job.toml", data, model=desk.folder / "run")
-    assert again["prediction"].to_numpy() == pytest.approx(scores["prediction"][rows], abs=1e-12)
+    sites = at_sites(desk, packfed.predict, data, model=desk.folder / "run")
+    again, nothing = (site.result(PATIENCE) for site in sites)
+    assert nothing is None
+    assert again["prediction"].to_numpy() == pytest.approx(
+        scores["prediction"].to_numpy()[rows], abs=0
+    )
     data["telco"] = pd.concat([telco, telco.assign(calls=0)])
-    with pytest.raises(packfed.InputError, match="more than once, with different values"):
-        packfed.predict(desk.folder / "job.toml", data, model=desk.folder / "run")
+    bank, telco = at_sites(desk, packfed.predict, data, model=desk.folder / "run")
+    assert "more than once, with different values" in str(telco.exception(PATIENCE))
+    assert isinstance(bank.exception(PATIENCE), packfed.PeerError)
 
 
 def test_a_killed_run_resumes_at_the_last_finished_tree(boosted, desk):
@@ -78,7 +94,8 @@ def test_a_killed_run_resumes_at_the_last_finished_tree(boosted, desk):
     desk.write_job(model="boost", settings=SETTINGS)
     bank, telco = desk.both("train --out run", telco=stopped_at("histograms:4"))
     assert (bank.status, telco.status) == (3, -9)
-    succeed(*desk.both("train --out run --resume"))
+    for site in at_sites(desk, packfed.train, out=desk.folder / "run", resume=True):
+        site.result(PATIENCE)
     for party in PARTIES:
         resumed, whole = (d.json(f"run/{party}/model.json") for d in (desk, boosted))
         assert resumed | {"run_id": ""} == whole | {"run_id": ""}
@@ -112,6 +129,14 @@ def test_three_parties_fit_a_weighted_quantity_and_stop_early(desk):
     error = root_mean_squared_error(*held_out(desk, scores))
     assert error == pytest.approx(run["metrics"]["rmse"])
     assert error < 1.5
+
+
+def test_a_label_that_the_shared_rows_all_have_is_refused(desk):
+    desk.write_job(model="boost", settings=SETTINGS)
+    desk.save("bank.csv", desk.tables["bank"].assign(default=["yes"] * 50 + ["no"] * 600))
+    bank, telco = at_sites(desk, packfed.train, out=desk.folder / "run")
+    assert "fewer than two values in the training rows" in str(bank.exception(PATIENCE))
+    assert "its label does not vary" in str(telco.exception(PATIENCE))
 
 
 def test_check_says_what_trees_disclose(desk):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xgboost
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
@@ -11,6 +12,11 @@ from forests import Problem, problem, score, train
 from packfed.errors import JointError
 from packfed.job import Settings
 from packfed.models.trees import Column
+
+
+def pooled_matrix(case):
+    *numbers, plan = case.pooled().columns["bank"]
+    return np.column_stack([*(c.values for c in numbers), plan.values[:, None] == range(3)])
 
 
 def splits(run, party):
@@ -35,8 +41,7 @@ def test_the_model_is_scikit_learns_on_the_pooled_table(binary):
     run = train(case, trees=6, l2=2.0, min_cell=25)
     assert any(s.missing for s in splits(run, "telco"))
     assert any(s.level for s in splits(run, "telco"))
-    *numbers, plan = case.pooled().columns["bank"]
-    pooled = np.column_stack([*(c.values for c in numbers), plan.values[:, None] == range(3)])
+    pooled = pooled_matrix(case)
     kind = HistGradientBoostingClassifier if binary else HistGradientBoostingRegressor
     peer = kind(
         max_iter=6, max_depth=3, learning_rate=0.3, l2_regularization=2, min_samples_leaf=25
@@ -44,6 +49,16 @@ def test_the_model_is_scikit_learns_on_the_pooled_table(binary):
     with threadpool_limits(1):
         peer.fit(pooled, case.labels, sample_weight=case.weights)
         expected = peer.decision_function(pooled) if binary else peer.predict(pooled)
+    assert run.forest.scores == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_model_is_xgboosts_where_min_cell_does_not_bind():
+    case = problem(1500)
+    run = train(case, trees=4, depth=5, min_cell=1)
+    settings = {"objective": "binary:logistic", "max_depth": 5, "eta": 0.3, "nthread": 1}
+    pooled = xgboost.DMatrix(pooled_matrix(case), case.labels, weight=case.weights, nthread=1)
+    settings["base_score"] = np.average(case.labels, weights=case.weights)
+    expected = xgboost.train(settings, pooled, 4).predict(pooled, output_margin=True)
     assert run.forest.scores == pytest.approx(expected, abs=1e-5)
 
 

@@ -8,7 +8,7 @@ The magnitudes of either half of the pairs add up to less than 2^SUM_BITS.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, SupportsBytes
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from packfed import batch
 from packfed._core.trees import MISSING, SUM_BITS, Histogram
 from packfed.batch.keys import DEFAULT_BITS, public_size
 from packfed.errors import MalformedError
-from packfed.he.scheme import Integers
+from packfed.he.scheme import Integers, Keyed
 from packfed.job import Settings
 
 # Codes, a line for each column; candidates, as in `models.bins`; and the node's rows.
@@ -36,18 +36,14 @@ class Shape:
     candidates: int
 
 
-class Histograms(Protocol):
+class Histograms(Keyed, Protocol):
     @property
     def reuses_root(self) -> bool:
         """Whether the request for a tree's root serves all its nodes, or each needs its own."""
 
     @property
-    def public_size(self) -> int: ...
-    @property
     def reply_size(self) -> int: ...
     def request_size(self, rows: int, /) -> int: ...
-    def keygen(self) -> tuple[Any, SupportsBytes]: ...
-    def load_public(self, data: bytes, /) -> Any: ...
     def encrypt(self, secret: Any, pairs: Integers, /) -> bytes: ...
     def apply(self, public: Any, request: bytes, node: Node, /) -> bytes: ...
     def decrypt(self, secret: Any, reply: bytes, rows: int, /) -> Integers: ...

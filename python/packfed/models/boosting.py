@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from packfed._core.trees import SUM_BITS
 from packfed.models.arrays import Vector
@@ -31,9 +31,6 @@ class Targets:
     def intercept(self) -> float:
         mean = float(np.average(self.labels, weights=self.weights))
         return float(logit(np.clip(mean, 1e-9, 1 - 1e-9))) if self.binary else mean
-
-    def mean(self, scores: Vector) -> Vector:
-        return expit(scores) if self.binary else scores
 
     def loss(self, scores: Vector) -> float:
         return float(self._at("loss", scores).mean())

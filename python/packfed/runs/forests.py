@@ -43,6 +43,10 @@ def batch_at(table: Table, encoding: Encoding, rows: Positions) -> Batch:
     return Batch({column.name: column for column in columns_at(table, encoding, rows)}, len(rows))
 
 
+def mean_of(link: str | None, scores: Vector) -> Vector:
+    return expit(scores) if link == "logit" else scores
+
+
 class Trees(Stored):
     """The score is the label holder's `intercept` plus one leaf's value from each tree."""
 
@@ -65,8 +69,6 @@ class Trees(Stored):
         return self
 
     def check(self, me: str, parties: tuple[str, ...], *, holds_label: bool) -> None:
-        if (self.intercept is not None) != holds_label:
-            raise ValueError("`intercept` belongs to the label holder's model")
         for node in (node for tree in self.trees for node in tree):
             if (node.split is not None) != (node.party == me):
                 raise ValueError("a party has its own splits, and no others")
@@ -85,8 +87,13 @@ class Boosted(Trees, ModelPart):
     @model_validator(mode="after")
     def _whole_for_its_role(self) -> Self:
         holds_label = self.party == self.label_holder
-        if {key is not None for key in (self.link, self.joint_share, self.alone)} != {holds_label}:
-            raise ValueError("`link`, `joint_share` and `alone` belong to the label holder's model")
+        holders = [self.intercept, self.link, self.joint_share, self.alone and self.alone.intercept]
+        if {key is not None for key in holders} != {holds_label} or (
+            self.alone and not holds_label
+        ):
+            raise ValueError(
+                "only the label holder has `intercept`, `link`, `joint_share`, `alone`"
+            )
         self.check(self.party, self.parties, holds_label=holds_label)
         if self.alone:
             self.alone.check(self.party, (self.party,), holds_label=True)
@@ -95,9 +102,6 @@ class Boosted(Trees, ModelPart):
     @property
     def encodings(self) -> list[Encoding]:
         return [part.encoding for part in (self, self.alone) if part]
-
-    def mean(self, scores: Vector) -> Vector:
-        return expit(scores) if self.link == "logit" else scores
 
     def document(self) -> dict[str, Any]:
         """A node lists only the keys that it has."""

@@ -50,8 +50,8 @@ MEMBERS = Disclosure(
     "members",
     Stage.TRAINING,
     _HOLDER + _PARTNER,
-    "which training rows are in each node; a partner is not told of another party's splits at "
-    "the deepest level",
+    "which training rows are in each node; a partner is not told how other parties divide the "
+    "rows of a tree's last level",
 )
 TURNS = Disclosure(
     "turns",

@@ -24,13 +24,14 @@ from packfed.protocols import secureboost
 from packfed.protocols.secureboost import Forest, Sample, Terms
 from packfed.runs import vertical
 from packfed.runs.events import Stage
-from packfed.runs.forests import Boosted, SavedTrees, Trees, batch_at, columns_at
+from packfed.runs.forests import Boosted, SavedTrees, Trees, batch_at, columns_at, mean_of
 from packfed.runs.method import Checkpoints, Method, Session
 from packfed.runs.regression import MEASURES, TRAINING
 from packfed.runs.saved import ModelPart
 from packfed.runs.stored import decode
 from packfed.runs.vertical import Positions
 from packfed.tables import Encoding, Source, Table, fit_encoding, read_scoring, scores_frame
+from packfed.tables.sheet import counted
 
 _ALONE = "fitting the label holder's own model"
 _SCORES = ("scores", "held_scores", "kept_scores")
@@ -47,9 +48,7 @@ class SecureBoost(Method):
         session.journal.tell(fitted.notes, fitted.warnings)
         if not (own.splits or session.holds_label) and split.few_matched:
             raise vertical.too_few(session, split, f"any column of {session.party}'s")
-        if (saved := checkpoints.load(SavedTrees)) is not None:
-            session.journal.tell([f"resuming, with {len(saved.trees)} trees saved here"])
-
+        saved = _saved_trees(session, fitted.encoding, checkpoints)
         role = _lead if session.holds_label else _follow
         parts, figures = role(session, split, fitted.encoding, own, saved, checkpoints)
         model = Boosted(**dict(header), encoding=fitted.encoding, **parts)
@@ -80,11 +79,8 @@ class SecureBoost(Method):
         encoding = Encoding(columns=tuple(c for c in model.encoding.columns if c.name in used))
         with session.journal.step("score", "scoring", session.link):
             if model.alone is None:
-                for column in (
-                    columns_at(table, encoding, np.arange(table.height)) if again.any() else ()
-                ):
-                    values = np.nan_to_num(column.values, nan=np.inf)
-                    vertical.refuse_conflicting_repeats(table, shared, values)
+                if again.any():
+                    _refuse_conflicting_repeats(table, encoding, shared)
                 batch = batch_at(table, encoding, shared.rows)
                 secureboost.score_as_partner(peers[0], model.trees, batch, session.audit)
                 return None, shared.counts
@@ -97,7 +93,26 @@ class SecureBoost(Method):
             )
             scores[~shared.joint] = _own_scores(session, model.alone, np.flatnonzero(~shared.joint))
         vertical.report_scoring(session, shared, model.joint_share)
-        return scores_frame(table.ids, model.mean(scores), shared.joint), shared.counts
+        return scores_frame(table.ids, mean_of(model.link, scores), shared.joint), shared.counts
+
+
+def _refuse_conflicting_repeats(table: Table, encoding: Encoding, shared: vertical.Shared) -> None:
+    for column in columns_at(table, encoding, np.arange(table.height)):
+        vertical.refuse_conflicting_repeats(table, shared, np.nan_to_num(column.values, nan=np.inf))
+
+
+def _saved_trees(
+    session: Session, encoding: Encoding, checkpoints: Checkpoints
+) -> SavedTrees | None:
+    if (saved := checkpoints.load(SavedTrees)) is None:
+        return None
+    try:
+        part = Trees(trees=saved.trees, encoding=encoding)
+        part.check(session.party, session.job.data_parties, holds_label=session.holds_label)
+    except ValueError:
+        raise files.damaged(checkpoints.path, "its trees do not fit the columns") from None
+    session.journal.tell([f"resuming, with {counted(len(saved.trees), 'tree')} saved here"])
+    return saved
 
 
 def _follow(
@@ -162,7 +177,7 @@ def _lead(
     if held := sample.held_targets:
 
         def measured(scores: Vector) -> dict[str, Any]:
-            return MEASURES[link](held.labels, held.mean(scores), held.weights)
+            return MEASURES[link](held.labels, mean_of(link, scores), held.weights)
 
         metrics |= measured(forest.kept_scores)
         metrics["alone"] = measured(_own_scores(session, alone, split.held_out))
@@ -232,11 +247,13 @@ def _sample(
         binary = table.positive is not None
         return Targets(table.labels[rows], weights, binary) if weights.any() else None
 
-    if (training := targets(rows)) is None:
+    training = targets(rows)
+    if training is None or np.ptp(training.labels[training.weights > 0]) == 0:
         raise InputError(
-            f"{table.source}: every training row has weight 0",
-            "check the weights of the rows that the parties share",
-            public_cause="its weights are all zero",
+            f"{table.source}: the label has fewer than two values in the training rows"
+            + " that carry weight" * (table.weights is not None),
+            "bring more rows that the parties share, or hold fewer out",
+            public_cause="its label does not vary in the training rows",
         )
     return Sample(own, training, batch_at(table, encoding, held_out), targets(held_out))
 
