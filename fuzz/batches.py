@@ -14,7 +14,7 @@ import harness
 with atheris.instrument_imports(include=["packfed"]):
     from packfed import batch
     from packfed.errors import MalformedError
-    from packfed.he import MatVec
+    from packfed.he import MatVec, Sum
     from packfed.he.paillier import Paillier
 
 # A valid message, and what its receiver does with it.
@@ -63,7 +63,17 @@ def shares() -> Iterator[Door]:
     yield product.share(PUBLIC, total, SEED)[0], lambda data: product.decrypt(SECRET, data)
 
 
-DOORS = [*programs(), *matvec(), *shares()]
+def sums(scheme: str) -> Iterator[Door]:
+    arrays = [np.array([0.5, -1]), np.array(3)]
+    plan = Sum(arrays, 3, scheme=scheme)
+    key = plan.keygen()
+    upload, other = plan.encrypt(key, arrays), plan.encrypt(key, arrays)
+    yield bytes(key), plan.load_key
+    yield upload, lambda data: plan.decrypt(key, plan.add([other, data]))
+    yield plan.add([upload, other]), lambda data: plan.decrypt(key, data)
+
+
+DOORS = [*programs(), *matvec(), *shares(), *sums("rlwe"), *sums("paillier")]
 
 
 def target(data: bytes) -> None:
