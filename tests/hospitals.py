@@ -20,6 +20,7 @@ from packfed.runs.saved import ModelPart
 from simulator import attempt, is_echo
 
 FEATURES = ["age", "income", "dose", "ward"]
+RUN_ID = "0" * 32
 
 
 def hospitals(model="logistic", sizes=(500, 150, 40)):
@@ -85,13 +86,13 @@ class Federation:
         def save(state):
             self.saved[me] = json.loads(json.dumps(state))
 
-        checkpoints = Checkpoints(self.saved.get(me), save, Path("checkpoint.json"))
+        checkpoints = Checkpoints(self.saved.get(me), save, Path("checkpoint.json"), RUN_ID)
         shared = job, me, link, audit, journal, resources
         if me == "hub":
             return METHOD.serve(Presence(*shared), checkpoints)
         table = METHOD.read_training(self.frames[me], job, me, resources)
         names = {"party": me, "label_holder": me, "parties": job.data_parties}
-        header = ModelPart(format=1, run_id="0" * 32, model=job.settings.model, **names)
+        header = ModelPart(format=1, run_id=RUN_ID, model=job.settings.model, **names)
         model, found = METHOD.train(Session(*shared, table), header, checkpoints)
         return model, found | journal.record()
 

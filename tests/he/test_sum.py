@@ -9,7 +9,7 @@ import pytest
 from packfed.errors import InputError, MalformedError
 from packfed.he import Sum
 from packfed.he.sums.keys import Key
-from packfed.he.sums.parts import Run, cut
+from packfed.he.sums.parts import Run, cut, empty_totals
 
 SCHEMES = [{}, {"scheme": "paillier"}, {"scheme": "paillier", "packing": "paillier"}]
 
@@ -70,7 +70,7 @@ def test_wide_integers_sum_exactly(packing, bits, keys):
     key, limit = keys["rlwe" if packing == "rlwe" else "paillier"], 1 << bits - 1
     [[part]] = cut([Run(4, bits)], 3, packing)
     owners = [np.array([limit, -limit, k - 1, limit // 3 + k], object) for k in range(3)]
-    total = part.total()
+    [total] = empty_totals([part])
     for values in owners:
         total.add(part.encrypt(key, values))
     assert part.decrypt(key, bytes(total), 3).tolist() == sum(owners).tolist()

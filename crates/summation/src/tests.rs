@@ -30,7 +30,7 @@ fn summed(parameters: &Parameters, owners: &[Vec<f64>]) -> (Vec<u8>, Vec<Seed>) 
 fn packing_round_trips_at_every_width_and_refuses_what_is_no_residue() {
     for width in 30..=50 {
         let prime = Modulus::new(ntt_primes(width).next().unwrap());
-        for count in [1, 511, 512, 513, 1500] {
+        for count in [1, 4095, 4096, 4097, 9000] {
             let (mut values, mut back) = (vec![0; count], vec![0; count]);
             Generator::new(&seed(1)).uniform(prime, &mut values);
             let mut bytes = vec![0; packed_len(count, width)];

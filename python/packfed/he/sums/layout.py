@@ -39,10 +39,6 @@ class Entry:
         return math.prod(self.shape)
 
 
-class UpdateError(InputError):
-    """An array holds NaN, or a value past its bound."""
-
-
 class Layout:
     def __init__(self, entries: Sequence[Entry], bits: int, max_weight: float) -> None:
         self.entries, self.max_weight, self._limit = entries, max_weight, 2.0 ** (bits - 1)
@@ -55,15 +51,16 @@ class Layout:
     def encode(
         self, parts: list[list[Part]], arrays: Sequence[NDArray[Any]], weight: float
     ) -> Iterator[Values]:
-        """Each part's values in turn. The arrays are read a part at a time, and never copied."""
+        """Each part's values, until the next is asked for. No array is copied whole."""
         steps = round(weight / self._weight_step)
         for part, pieces in self._pieces(parts[0], exact=True):
             whole = np.ones(part.length, object)
             for index, own, place in pieces:
                 whole[place] = _flat(arrays[index])[own].astype(object)
             yield whole * steps
+        buffer = np.empty(parts[1][0].length if parts[1] else 0)
         for part, pieces in self._pieces(parts[1], exact=False):
-            values = np.empty(part.length)
+            values = buffer[: part.length]
             for index, own, place in pieces:
                 entry, piece = self.entries[index], values[place]
                 piece[:] = _flat(arrays[index])[own]
@@ -124,17 +121,17 @@ def _flat(array: NDArray[Any]) -> Any:
     return array.reshape(-1) if array.flags.c_contiguous else array.flat
 
 
-def _refusal(entry: Entry, piece: NDArray[np.float64], start: int) -> UpdateError:
+def _refusal(entry: Entry, piece: NDArray[np.float64], start: int) -> InputError:
     first = int(np.argmin(np.abs(piece) <= entry.bound))
     place = [int(i) for i in np.unravel_index(start + first, entry.shape)]
     where = f"{entry.name}{place if place else ''}"
     if not np.isfinite(piece[first]):
-        return UpdateError(
+        return InputError(
             f"{where} is {piece[first]}",
             "training has diverged here: lower the learning rate, or look at this site's data",
             public_cause="its update holds NaN or an infinity",
         )
-    return UpdateError(
+    return InputError(
         f"{where} is {piece[first]:.6g}, past its bound of {entry.bound:g}",
         "clip the values, or agree on a larger bound",
         public_cause="its update is past its bound",

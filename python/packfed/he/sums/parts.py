@@ -6,7 +6,7 @@ pieces, it would show the carries between them, which tell of single owners' val
 
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -49,8 +49,8 @@ class Part(Protocol):
     def size(self, uploads: int) -> int:
         """The bytes of a sum of this many uploads. An upload has those of a sum of one."""
 
-    def encrypt(self, key: Key, values: Values) -> bytes: ...
-    def total(self) -> Total: ...
+    def encrypt(self, key: Key, values: Values) -> Bytes: ...
+    def total(self, zeros: NDArray[np.uint8]) -> Total: ...
     def decrypt(self, key: Key, total: Bytes, uploads: int) -> Values: ...
 
 
@@ -62,6 +62,13 @@ def packing_for(scheme: str, packing: str) -> str:
 def cut(runs: Iterable[Run], owners: int, packing: str) -> list[list[Part]]:
     """Each run's parts."""
     return [_cut(run, owners, packing) for run in runs]
+
+
+def empty_totals(parts: Sequence[Part]) -> list[Total]:
+    """They share one array, which gets large pages: small ones cost more than the additions."""
+    ends = np.cumsum([part.size(0) for part in parts])
+    spaces = np.split(np.zeros(ends[-1], np.uint8), ends[:-1])
+    return [part.total(space) for part, space in zip(parts, spaces, strict=True)]
 
 
 def _cut(run: Run, owners: int, packing: str) -> list[Part]:
@@ -93,22 +100,22 @@ class _RlwePart:
     def size(self, uploads: int) -> int:
         return uploads * _NONCE_BYTES + self.core.size(self.length)
 
-    def encrypt(self, key: Key, values: Values) -> bytes:
+    def encrypt(self, key: Key, values: Values) -> Bytes:
         nonce, out = secrets.token_bytes(_NONCE_BYTES), np.empty(self.size(1), np.uint8)
         out[:_NONCE_BYTES] = np.frombuffer(nonce, np.uint8)
         seeds, b = (self._common(key), key.derive("secret", nonce)), out[_NONCE_BYTES:]
         if len(self._primes) == 1:
             self.core.encrypt(*seeds, np.ascontiguousarray(values, np.float64), b)
-            return out.tobytes()
+            return out.data
         whole = _integers(values)
         if fixed.largest(whole) > self._limit:
             raise InputError("a value is past its bound")
         residues = (whole << self.core.shift)[:, None] % np.array(self._primes, object)
         self.core.encrypt_residues(*seeds, residues.astype(np.uint64).ravel(), b)
-        return out.tobytes()
+        return out.data
 
-    def total(self) -> Total:
-        return _RlweTotal(self)
+    def total(self, zeros: NDArray[np.uint8]) -> Total:
+        return _RlweTotal(self, zeros)
 
     def decrypt(self, key: Key, total: Bytes, uploads: int) -> Values:
         _check_size(total, self.size(uploads))
@@ -136,8 +143,8 @@ class _RlwePart:
 
 
 class _RlweTotal:
-    def __init__(self, part: _RlwePart) -> None:
-        self._part, self._b = part, np.zeros(part.size(0), np.uint8)
+    def __init__(self, part: _RlwePart, zeros: NDArray[np.uint8]) -> None:
+        self._part, self._b = part, zeros
         self._nonces: list[bytes] = []
 
     def add(self, upload: Bytes) -> None:
@@ -163,12 +170,12 @@ class _PaillierPart:
         self.length, self._program = run.length, _program(run, owners, packing)
 
     def size(self, uploads: int) -> int:
-        return max(self._program.sizes.values())  # an upload's and a sum's are the same
+        return max(self._program.sizes.values()) if uploads else 0
 
     def encrypt(self, key: Key, values: Values) -> bytes:
         return bytes(self._program.encrypt(key.paillier, "values", values))
 
-    def total(self) -> Total:
+    def total(self, zeros: NDArray[np.uint8]) -> Total:
         return _PaillierTotal(self._program)
 
     def decrypt(self, key: Key, total: Bytes, uploads: int) -> Values:

@@ -16,7 +16,7 @@ from packfed._core.summation import MAX_OWNERS
 from packfed.errors import InputError, MalformedError
 from packfed.he.sums.keys import Key
 from packfed.he.sums.layout import Entry, Layout
-from packfed.he.sums.parts import Values, cut, packing_for
+from packfed.he.sums.parts import Values, cut, empty_totals, packing_for
 
 _MAGIC = b"PFS\x01"
 # The magic, the plan's digest, the key's label, a random id, and the uploads in a sum or else 0.
@@ -98,7 +98,7 @@ class Sum:
         """
         if isinstance(uploads, bytes | bytearray | str) or not isinstance(uploads, Iterable):
             raise InputError(f"a list of uploads is needed, not {type(uploads).__name__}")
-        totals, label = [part.total() for part in chain(*self._parts)], b""
+        totals, label = empty_totals([*chain(*self._parts)]), b""
         seen: dict[bytes, object] = {}
         names = iter(uploads) if isinstance(uploads, Mapping) else count()
         for upload in uploads.values() if isinstance(uploads, Mapping) else uploads:
@@ -121,8 +121,7 @@ class Sum:
         if not seen:
             raise InputError("there is no upload to add")
         out = self._begin(label, len(seen))
-        while totals:
-            out.write(bytes(totals.pop(0)))
+        out.writelines(map(bytes, totals))
         return out.getvalue()
 
     def decrypt(self, key: Key, total: bytes) -> list[NDArray[np.float64]]:

@@ -5,13 +5,14 @@ Decoding a sum rounds each value alone, so all owners keep the same network bit 
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from packfed.errors import InputError, JointError
-from packfed.he.sums.layout import Entry, Layout, UpdateError
+from packfed.he.sums.layout import Entry, Layout
+from packfed.he.sums.parts import Values
 from packfed.job.protocols.fedavg import Averaging
 from packfed.models.learner import Learner
 from packfed.models.tensors import Arrays
@@ -59,23 +60,28 @@ def train_as_owner(
         learner.load(common)
         loss = learner.train(number, circle.link.check)
         changes = list(map(_change, common.values(), learner.arrays().values()))
-        own_parts = layout.encode(parts, changes, learner.share)
+        own_parts = _naming(layout.encode(parts, changes, learner.share), circle, number)
         this_round = circle.in_pass(number + 1)
-        try:
-            sums = this_round.stream(UPDATE, layout.runs, parts, own_parts)
-            mean = layout.decode(parts, sums, average=True)
-        except UpdateError as error:
-            raise InputError(
-                f"in round {number + 1} at {circle.link.me}, {error.message}",
-                "lower job.learning_rate, and look for outliers in this site's table; if the "
-                "changes are sound, raise job.update_bound",
-                public_cause=error.public_cause,
-            ) from None
+        sums = this_round.stream(UPDATE, layout.runs, parts, own_parts)
+        mean = layout.decode(parts, sums, average=True)
         common = {n: np.asarray(a + m) for (n, a), m in zip(common.items(), mean, strict=True)}
         losses = [*losses, _mean_loss(this_round, learner, loss)]
         on_round(losses, common)
     learner.load(common)
     return losses, _mean_loss(circle, learner, learner.loss())
+
+
+def _naming(parts: Iterator[Values], circle: Circle, number: int) -> Iterator[Values]:
+    """A change that is NaN or past its bound stops the run before its part is encrypted."""
+    try:
+        yield from parts
+    except InputError as error:
+        raise InputError(
+            f"in round {number + 1} at {circle.link.me}, {error.message}",
+            "lower job.learning_rate, and look for outliers in this site's table; if the changes "
+            "are sound, raise job.update_bound",
+            public_cause=error.public_cause,
+        ) from None
 
 
 def _change(before: NDArray[np.generic], after: NDArray[np.generic]) -> NDArray[np.generic]:

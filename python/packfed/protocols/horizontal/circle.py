@@ -16,7 +16,7 @@ from pydantic import Field
 
 from packfed.errors import InputError, JointError, MalformedError
 from packfed.he.sums.keys import KEY_BYTES, Key
-from packfed.he.sums.parts import Part, Run, Values, cut, packing_for
+from packfed.he.sums.parts import Part, Run, Values, cut, empty_totals, packing_for
 from packfed.job import Job
 from packfed.models.arrays import Vector
 from packfed.net import Link, Peer, Record
@@ -147,7 +147,7 @@ class Circle:
 
         sent: deque[Part] = deque()
         for part, values in zip(chain(*parts), own, strict=False):
-            hub.send("upload", part.encrypt(self.key, values))
+            hub.send("upload", bytes(part.encrypt(self.key, values)))
             sent.append(part)
             if len(sent) > _AHEAD:
                 yield opened(sent.popleft())
@@ -195,7 +195,7 @@ def serve(link: Link, job: Job, audit: Audit) -> Iterator[str]:
             _unite(owners, audit)
             continue
         for part in chain(*_cut(job, [Run(*run) for run in request.runs])):
-            total = part.total()
+            [total] = empty_totals([part])
             for owner in owners:
                 with owner.blamed():
                     total.add(owner.receive("upload", part.size(1)))
