@@ -11,7 +11,7 @@ from packfed.models.arrays import Matrix, Vector
 from packfed.net import Peer
 from packfed.protocols.caesar.side import Side
 from packfed.protocols.declarations.caesar import PAST_BOUND, REACH
-from packfed.protocols.direct.link import bounds_on
+from packfed.protocols.direct.link import LARGEST_SCORE, bounds_on
 from packfed.protocols.direct.side import receive_numbers, rounded
 from packfed.protocols.disclosure import LOSS, Audit
 
@@ -31,8 +31,8 @@ def check_bound(peer: Peer, side: Side, scores: Vector, audit: Audit) -> float:
     peer.send_array(REACH.name, own)
     theirs = receive_numbers(peer, REACH.name, (2,))
     with peer.blamed():
-        if theirs.min() < 1:
-            raise MalformedError("a bound on the scores is below 1")
+        if theirs.min() < 1 or theirs.max() > 2 * LARGEST_SCORE:
+            raise MalformedError("a bound on the scores is out of range")
     reach, bound = float((own + theirs).max()), side.waves.reach
     if reach <= bound:
         return reach
@@ -105,7 +105,11 @@ def _count(peer: Peer, side: Side, scores: Vector, edges: Vector, audit: Audit) 
         shares = [block for part in each for block in part]
         session.send_total(peer, PAST_BOUND.name, shares)
         counts.append(int(session.open_total(peer, PAST_BOUND.name, shares)))
-    return counts[0], counts[1]
+    surely, maybe = counts
+    with peer.blamed():
+        if not 0 <= surely <= maybe <= len(scores):
+            raise MalformedError("its counts of rows past the bound are impossible")
+    return surely, maybe
 
 
 def _refusal(bound: float, reach: float, surely: int, maybe: int) -> JointError:

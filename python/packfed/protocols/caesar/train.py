@@ -101,8 +101,8 @@ def train_as_partner(
     HEAVIEST.report(hooks.audit, 1)
     heaviest = float(receive_numbers(peer, HEAVIEST.name, (1,))[0])
     with peer.blamed():
-        if heaviest < 1:
-            raise MalformedError("the heaviest row's weight is below 1")
+        if not 1 <= heaviest <= 2 * math.sqrt(len(columns)):  # their root mean square is at most 1
+            raise MalformedError("the heaviest row's weight is out of range")
     design = whiten(columns, _LINK, settings.l2 / units.weight / heaviest, intercept=False)
     furthest = np.abs(design.columns).max() / design.unit
     if furthest > _WILD * settings.options(Options).score_bound:
@@ -150,9 +150,8 @@ def _start(
     """The plans, and fresh keys for each."""
     partner, waves = outcome is None, Waves(options.score_bound)
     holder_size = other_size if partner else design.size
-    folded = (
-        holder_size - 1 if options.level_reduction else 0
-    )  # the intercept is the residual's sum
+    # The intercept is never folded: its gradient is the residual's sum.
+    folded = holder_size - 1 if options.level_reduction else 0
     outputs = (design.size, other_size - folded) if partner else (design.size - folded, other_size)
     session = Session(
         peer,
