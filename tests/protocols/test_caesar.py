@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss, roc_auc_score
 
-from caesar_runs import PARTIES, attempt_caesar, run_caesar, settings_of
+from caesar_runs import PARTIES, Repeatable, attempt_caesar, first_passes, run_caesar, settings_of
 from packfed.errors import InputError, JointError, PeerError
 from packfed.job import Privacy
 from packfed.models.lbfgs import Stop
@@ -18,7 +18,7 @@ from packfed.models.waves import Waves
 from packfed.protocols.caesar import Checkpoint
 from packfed.protocols.caesar.arithmetic import Arithmetic, centred
 from regressions import Table, error, pooled_fit, pooled_statsmodels, standardised, synthetic
-from simulator import RecordedChannel, simulate
+from simulator import RecordedChannel, is_echo, simulate
 from twin import Twin
 
 TABLE = synthetic("logistic", 300)
@@ -69,7 +69,7 @@ def test_weights_and_offsets():
 def test_a_table_of_several_bands_and_blocks(monkeypatch):
     monkeypatch.setattr("packfed.protocols.caesar.scores._ROWS_IN_A_REPLY", 3)
     table = synthetic("logistic", 100, columns=7)
-    run = run_caesar(table, engine=lambda: Twin(block=3), score_bound=8, l2=20.0)
+    run = run_caesar(table, engine=lambda party: Repeatable(party, block=3), score_bound=8, l2=20.0)
     assert error(table, *run.fits, l2=20.0) < 2e-3
 
 
@@ -120,6 +120,18 @@ def test_the_bound_is_on_the_sum_of_the_scores_and_is_sharp(sign):
         run_caesar(table, l2=0.0, score_bound=largest - 0.05)
 
 
+@pytest.mark.parametrize("periods", [1, -1])
+def test_a_score_a_whole_period_away_is_refused_though_the_fit_converges(periods):
+    """The series takes it for an ordinary score, so only the closing count can tell."""
+    offsets, lengths = np.r_[periods * 2 * Waves(16).half_period, np.zeros(299)], []
+    hooks = {"holder": {"on_pass": lambda progress: lengths.append(progress.length)}}
+    run = attempt_caesar(TABLE.but(offsets=offsets), hooks=hooks)
+    assert min(lengths) < 1e-4
+    assert not run.results
+    for party in PARTIES:
+        assert run.errors[party].message.startswith("1 training row has a score past score_bound")
+
+
 def test_a_row_of_no_weight_may_pass_the_bound():
     table = TABLE.but(weights=np.r_[0, np.ones(299)], offsets=np.r_[100, np.zeros(299)])
     assert run_caesar(table).fits[0].converged
@@ -133,9 +145,9 @@ def test_a_fit_that_scores_past_the_period_wreck_is_refused_and_foreseen():
 
 def test_a_partner_is_warned_of_its_own_wild_row():
     partner = TABLE.partner.copy()
-    assert run_caesar(TABLE).warnings == {"holder": [], "partner": []}
+    assert first_passes(TABLE, 1).warnings == {"holder": [], "partner": []}
     partner[0, 0] += 1e3 * partner[:, 0].std()
-    [warning] = attempt_caesar(TABLE.but(partner=partner), score_bound=2).warnings["partner"]
+    [warning] = first_passes(TABLE.but(partner=partner), 1, score_bound=2).warnings["partner"]
     assert "deviations from the mean" in warning
 
 
@@ -208,7 +220,7 @@ def test_a_short_first_gradient_must_fall_too_unless_it_is_only_rounding():
     assert rare.stop is flat.stop is Stop.FLOOR
 
 
-def checkpoints(**resume):
+def checkpoints(engine=Repeatable, **resume):
     """A run, and each party's checkpoints by pass, as they come back from a file."""
     saved = {party: {} for party in PARTIES}
 
@@ -219,7 +231,7 @@ def checkpoints(**resume):
 
         return {"on_pass": keep, "resume": resume.get(party)}
 
-    return run_caesar(TABLE, hooks={party: hooks(party) for party in PARTIES}), saved
+    return run_caesar(TABLE, engine=engine, hooks={p: hooks(p) for p in PARTIES}), saved
 
 
 def test_resuming_goes_on_from_the_last_pass_of_one_attempt_that_both_have():
@@ -227,8 +239,6 @@ def test_resuming_goes_on_from_the_last_pass_of_one_attempt_that_both_have():
     last = whole.fits[0].passes
     _, second = checkpoints(holder=first["holder"][5], partner=first["partner"][4])
     assert min(second["holder"]) == 5
-    old, new = (each["holder"][5].states[-1] for each in (first, second))
-    assert not set(old.weights) & set(new.weights)  # no mask was used again
 
     cases = [
         (first["holder"][5], second["partner"][5], 5),  # their fifth passes do not belong together
@@ -240,6 +250,15 @@ def test_resuming_goes_on_from_the_last_pass_of_one_attempt_that_both_have():
         assert min(saved["partner"], default=None) == expected
         found = standardised(TABLE, *run.fits)
         assert found == pytest.approx(standardised(TABLE, *whole.fits), abs=2e-3)
+
+
+def test_each_resumed_attempt_draws_its_masks_afresh():
+    whole, saved = checkpoints()
+    start = {party: saved[party][whole.fits[0].passes - 3] for party in PARTIES}
+    one, two = (checkpoints(lambda _: Twin(), **start)[1] for _ in range(2))
+    for party in PARTIES:
+        old, new = (each[party][min(each[party])].states[-1] for each in (one, two))
+        assert not {*old.weights, *old.momentum} & {*new.weights, *new.momentum}
 
 
 def test_one_checkpoint_is_noise_and_two_are_the_weights():
@@ -260,17 +279,43 @@ def test_a_checkpoint_of_other_columns_is_refused():
     assert "does not belong" in run.errors["partner"].message
 
 
+def complaint(monkeypatch, name, change):
+    """The partner's, when the label holder's messages of this name are changed on the way.
+
+    It takes a count to accept this model. The label holder never finds a fault of its own.
+    """
+    send = RecordedChannel.send
+
+    def changed(channel, sent, payload):
+        send(channel, sent, change(payload) if (channel.me, sent) == ("holder", name) else payload)
+
+    monkeypatch.setattr(RecordedChannel, "send", changed)
+    table = synthetic("logistic", 300, columns=4, signal=1.0)
+    failure = attempt_caesar(table, l2=30.0, score_bound=3.5).errors["partner"]
+    assert isinstance(failure, PeerError)
+    assert not is_echo(failure)
+    assert failure.message.startswith("holder sent a malformed message")
+    return failure.message
+
+
 @pytest.mark.parametrize(
     "name",
     ["heaviest", "attempts", "1/scores/request", "1/scores/reply", "1/lift/reply", "weights"],
 )
 def test_a_cut_message_is_the_senders_fault(name, monkeypatch):
-    send = RecordedChannel.send
+    complaint(monkeypatch, name, lambda payload: payload[:-1])
 
-    def cut_short(channel, sent, payload):
-        send(channel, sent, payload[:-1] if (channel.me, sent) == ("holder", name) else payload)
 
-    monkeypatch.setattr(RecordedChannel, "send", cut_short)
-    failure = attempt_caesar(TABLE).errors["partner"]
-    assert isinstance(failure, PeerError)
-    assert "holder" in failure.message
+@pytest.mark.parametrize(
+    ("name", "payload", "cause"),
+    [
+        ("heaviest", np.array([0.5]).tobytes(), "weight is out of range"),
+        ("heaviest", np.array([64.0]).tobytes(), "weight is out of range"),
+        ("final/reach", np.array([1, 0.5]).tobytes(), "scores is out of range"),
+        ("final/reach", np.array([1, 2.0**26]).tobytes(), "scores is out of range"),
+        ("final/32/past-bound", bytes(9), "impossible"),
+    ],
+    ids=["light", "heavy", "short reach", "long reach", "counts"],
+)
+def test_so_is_a_number_out_of_range(name, payload, cause, monkeypatch):
+    assert cause in complaint(monkeypatch, name, lambda _: payload)

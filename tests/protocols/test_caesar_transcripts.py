@@ -8,14 +8,12 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from caesar_runs import PARTIES, attempt_caesar, run_caesar, settings_of
-from packfed.errors import InputError
+from caesar_runs import PARTIES, Repeatable, first_passes, run_caesar, settings_of
 from packfed.he.rlwe import Rlwe
 from packfed.job import Privacy
 from packfed.protocols.declarations import declared
 from packfed.protocols.disclosure import Role, Stage
 from regressions import error, synthetic
-from twin import Twin
 from watched import Watched
 
 MODULUS = Rlwe("auto").modulus
@@ -56,19 +54,13 @@ def test_an_encrypted_run_follows_its_twin_to_the_pooled_model(case):
 
 @pytest.mark.parametrize("packing", ["genibatch", "paillier"])
 def test_so_do_two_passes_on_paillier(packing):
-    table, lengths = synthetic("logistic", 36), []
+    table = synthetic("logistic", 36)
     privacy = Privacy(min_rows_per_column=1, min_events_per_column=1)
-
-    def stop_after_two(progress):
-        if progress.checkpoint.passes == 2:
-            lengths.append(progress.checkpoint.states[-1].lengths)
-            raise InputError("enough")
-
     keys = {"scheme": "paillier", "packing": packing, "score_bound": 1}
-    for engine in (None, Twin):
-        hooks = {"holder": {"on_pass": stop_after_two}}
-        attempt_caesar(table, engine=engine, privacy=privacy, hooks=hooks, **keys)
-    found, twins = lengths
+    found, twins = (
+        first_passes(table, 2, engine=engine, privacy=privacy, **keys).lengths
+        for engine in (None, Repeatable)
+    )
     assert found == pytest.approx(twins, abs=1e-4)
     assert found[1] < 0.9 * found[0]
 
@@ -127,7 +119,7 @@ def test_erratum_unsummed_slots_give_a_column_away_unless_each_is_masked(monkeyp
 
     def rows_guessed():
         """A folded column's slot is the link's slot times that row's entry."""
-        seen = Watched(Twin())
+        seen = Watched(Repeatable("partner"))
         run = run_caesar(table, hooks={"partner": {"scheme": seen}}, level_reduction=True)
         slots = [each for each in seen.decrypted if len(each) == 256]
         residual, folded = slots[2:4]
