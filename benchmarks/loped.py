@@ -154,7 +154,7 @@ def layouts(_):
     rows = []
     for columns in WIDTHS:
         primes = primes_for(2 * solution_bits(columns + 2, [(6, 7)] * 10 + [(0, 1)]) + 1)
-        lines = output([*cargo, "--example", "layouts", columns, primes, 2], threads=2)
+        lines = output([*cargo, "--example", "layouts", str(columns), str(primes), "2"], threads=2)
         for name, line in zip(("compact", "paper's"), lines.splitlines(), strict=True):
             figures = json.loads(line)
             figures["unmask"] += figures["reconstruct"]
