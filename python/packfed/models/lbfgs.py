@@ -70,13 +70,14 @@ class Search:
         self._apart = 0.0
         self._retreats = _STEEP_RETREATS if link.counts else _TRIES  # that are left
 
-    def take_over(self, point: Vector, apart: float, *, converged: bool) -> None:
+    def take_over(self, point: Vector, apart: float, flattest: float, *, converged: bool) -> None:
         """Before the first pass, go on from where the schedule for large tables ended.
 
-        `apart` is 1 less the largest correlation between the parties' scores.
+        `apart` is 1 less the largest correlation between the parties' scores, and `flattest` the
+        least curvature that was seen.
         """
         self.point = self._origin = point
-        self._best, self._apart = (point, 0 * point), apart
+        self._best, self._apart, self._flattest = (point, 0 * point), apart, flattest
         self.stop = Stop.STEP if converged else None
 
     @property

@@ -33,8 +33,11 @@ ROUGH_ERROR = 1e-2  # of the sigmoid, on the sample and in the first pass over a
 _APART = 5e-3  # 1 less the parties' largest correlation, below which their columns overlap
 _FIRST_FIT_PASSES = 40
 _NUDGE = 2e-3  # a step whose change of gradient is linear, yet far above the rounding errors
-_LAST_STEP = 2e-3  # the sum over both parties of the largest change of a standardised coefficient
+_LAST_STEP = 2e-3  # the sum of both parties' `_length`
 _LEFT = 3e-4  # likewise, of all the steps that would follow
+_PER_SCORE = 1e-2  # the length that a step counts for if it moves one row's score by 1
+_FLAT = 1e-4  # with no penalty, a lesser curvature may mean that there is no optimum
+_LONG = 3e-3  # a step along which rounding errors cannot hide the curvature
 _SHRINKS = 0.1  # no step is expected to be below this share of the last
 _OVERSHOOT = -0.8  # as the plain search's
 
@@ -65,6 +68,7 @@ class Reached:
 
     point: Vector
     history: list[float] = field(default_factory=list)  # the gradient's norm in each full pass
+    flattest: float = math.inf  # the least curvature along a long step
     converged: bool = False
 
 
@@ -123,12 +127,13 @@ def approach(
         inverse = Preconditioner(design, link, outcome, sample, centre, times, passes.total)
         # A flat direction's error shows in the gradient only `apart` times as much as another's.
         tolerance = min(0.05, apart / 2)
-        _refine(passes, design, inverse, tolerance, sample.inverse_root @ centre, reached)
+        _refine(passes, design, link, inverse, tolerance, sample.inverse_root @ centre, reached)
 
 
 def _refine(
     passes: Passes,
     design: Design,
+    link: Link,
     inverse: Preconditioner,
     tolerance: float,
     point: Vector,
@@ -144,11 +149,15 @@ def _refine(
             point = (origin + point) / 2
             continue
         step, change = point - origin, gradient - (gradient if before is None else before)
-        products = np.array([gradient @ gradient, step @ gradient, step @ change])
-        square, slope, rise = passes.total(products).tolist()
+        products = np.array([gradient @ gradient, step @ gradient, step @ change, step @ step])
+        square, slope, rise, stride = passes.total(products).tolist()
         reached.history.append(math.sqrt(abs(square)))
         if reached.history[-1] <= min(reached.history):
             reached.point = point
+        if before is not None and stride > _LONG**2:
+            reached.flattest = min(reached.flattest, rise / stride)
+        if not design.penalty and reached.flattest < _FLAT:
+            return
         if slope - rise < 0 and slope / (slope - rise) < _OVERSHOOT:
             point = origin + max(0.1, 1 - slope / rise) * step
             continue
@@ -156,7 +165,7 @@ def _refine(
             steps, changes = np.vstack([steps, step]), np.vstack([changes, change])
 
         step = _step(passes, inverse, tolerance, point, gradient, steps, changes)
-        lengths.append(passes.total_step(float(np.abs(design.to_standard @ step).max())))
+        lengths.append(passes.total_step(_length(design, link, step)))
         origin, before, point = point, gradient, point + step
         rate = _shrinking(lengths[-3:])
         close = lengths[-1] <= _LAST_STEP and lengths[-1] * rate <= _LEFT * (1 - rate)
@@ -164,6 +173,19 @@ def _refine(
             reached.point, reached.converged = point, True
             return
         error = SIGMOID_ERROR * (10 if lengths[-1] * _SHRINKS > 2 * _LAST_STEP else 1)
+
+
+def _length(design: Design, link: Link, step: Vector) -> float:
+    """The largest change of a standardised coefficient, rounded up to four significant bits.
+
+    A rare level of one class has a far optimum, which Newton's steps approach by about 1 in its
+    rows' scores each. That is a tiny change of its standardised coefficient, so scores count too.
+    """
+    length = float(np.abs(design.to_standard @ step).max())
+    if link.binary or link.counts:
+        length = max(length, _PER_SCORE * float(np.abs(design.scores(step)).max()))
+    fraction, exponent = np.frexp(length)
+    return float(np.ldexp(np.ceil(16 * fraction) / 16, exponent))
 
 
 def _shrinking(lengths: list[float]) -> float:

@@ -61,7 +61,8 @@ STEP = Disclosure(
     Stage.TRAINING,
     _BOTH,
     "from 65,536 training rows: in each pass, the largest change of one of the other party's "
-    "standardised coefficients",
+    "standardised coefficients, or a hundredth of that of one of its scores if that is more, to "
+    "four significant bits",
 )
 _LARGE = (SKETCH, SAMPLE_SIZE, SAMPLE_GRADIENT, STEP)
 

@@ -115,7 +115,8 @@ class Schedule:
             if self._saved and not isinstance(error, PackfedError):
                 raise damaged() from None
             raise
-        search.take_over(self._reached.point, apart, converged=self._reached.converged)
+        reached = self._reached
+        search.take_over(reached.point, apart, reached.flattest, converged=reached.converged)
         self._report()
 
     def total(self, products: Vector) -> Vector:
