@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-install test-hardware bench lint fuzz install toolchains clean
+.PHONY: demo test test-gpu test-install test-hardware bench lint fuzz install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
@@ -15,6 +15,10 @@ test: lint
 # Simulates the accelerator at the paper's size and synthesises it; installs Verilator and Yosys.
 test-hardware:
 	$(MAKE) -C hardware test
+
+# With a GPU, and CuPy in .venv, the kernels run on it. Otherwise they run on the host.
+test-gpu: install .venv/dev-tools
+	ALL_ARCHITECTURES=1 $(BIN)/pytest tests/gpu
 
 # Installs the last commit outside the checkout, from a wheel and from a git URL, and runs the demo.
 test-install: toolchains

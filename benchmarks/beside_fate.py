@@ -1,7 +1,7 @@
 """A pass or a tree on the credit pair, beside FATE's at 2048 bits.
 
-Run as `python -m benchmarks.beside_fate --data FOLDER`. FATE is timed on two parts of the table, and the
-line through those times is followed to the whole.
+Run as `python -m benchmarks.beside_fate --data FOLDER`. FATE is timed on two parts of the table,
+and the line through those times is followed to the whole.
 """
 
 import argparse

@@ -41,6 +41,7 @@ def arbiter(ctx):
 def caesar(ctx):
     from fate.ml.glm.hetero.sshe import SSHELogisticRegression
 
+    ctx.mpc.init()
     stop = {"tol": 1e-9, "early_stop": "diff"}
     return SSHELogisticRegression(1, None, learning_rate=0.1, init_param=_start(ctx), **stop)
 

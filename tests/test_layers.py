@@ -13,6 +13,7 @@ LAYERS = [
     {"protocols"},
     {"he", "net", "models", "tables"},
     {"batch", "job"},
+    {"devices"},
     {"_core", "files"},
     {"errors"},
 ]

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod delegated;
+mod device;
 mod diagonal;
 mod engine;
 mod errors;
@@ -40,6 +41,7 @@ fn add_submodule(
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     add_submodule(module, "diagonal", diagonal::fill)?;
+    add_submodule(module, "device", device::fill)?;
     add_submodule(module, "engine", engine::fill)?;
     add_submodule(module, "matvec", matvec::fill)?;
     add_submodule(module, "psi", psi::fill)?;

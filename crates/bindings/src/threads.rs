@@ -1,10 +1,12 @@
 //! The thread pool, capped by `PACKFED_THREADS`, and the kernel, capped by `PACKFED_SIMD`.
 
 use crate::errors::{Fault, raise};
+use packfed_device::Failure;
 use packfed_ring::Kernel;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// The number of threads that arithmetic runs on.
@@ -60,10 +62,21 @@ fn kernel() -> PyResult<&'static str> {
 pub fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
     let pool = pool()?;
     kernel()?;
-    Ok(py.detach(|| match pool {
+    let work = AssertUnwindSafe(|| match pool {
         Some(pool) => pool.install(work),
         None => work(),
-    }))
+    });
+    py.detach(|| catch_unwind(work))
+        .map_err(|panic| match panic.downcast::<Failure>() {
+            Ok(failure) => raise(
+                Fault::Caller,
+                format!(
+                    "the GPU failed: {}; the processor can do the same work",
+                    failure.0
+                ),
+            ),
+            Err(other) => resume_unwind(other),
+        })
 }
 
 /// [`compute`], for work that the engine may refuse.

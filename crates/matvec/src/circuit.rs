@@ -3,7 +3,8 @@
 use crate::Matrix;
 use packfed_ring::{Coefficients, Generator, Poly, Ring};
 use packfed_rlwe::{
-    Ciphertext, Demand, Parameters, PlainModulus, PublicKey, Released, Residues, SecretKey, Sizes,
+    Ciphertext, Demand, Packer, Parameters, PlainModulus, PublicKey, Released, Residues, SecretKey,
+    Sizes,
 };
 use std::fmt::Debug;
 use std::ops::Range;
@@ -130,6 +131,10 @@ pub trait Packing: Send + Sync {
     /// Readies a sum, of the full ring, for the tree.
     fn leaf(&self, _public: &PublicKey, sum: Ciphertext) -> Ciphertext {
         sum
+    }
+    /// The tree, if it is PackLWEs on the sums as they are, which a device can do.
+    fn packer(&self) -> Option<&Packer> {
+        None
     }
     /// One node of the tree.
     fn merge(

@@ -241,6 +241,10 @@ impl Packing for BlockPacking {
         self.layout.interleaved << self.layout.levels
     }
 
+    fn packer(&self) -> Option<&Packer> {
+        Some(&self.packer)
+    }
+
     fn merge(
         &self,
         public: &PublicKey,

@@ -4,6 +4,7 @@ use crate::Matrix;
 use crate::circuit::{Packing, TILE_SUMS};
 use crate::prepared::{Prepared, Terms, runs};
 use packfed_ring::{Generator, parallel};
+use packfed_rlwe::device::Engine;
 use packfed_rlwe::{Ciphertext, Fresh, PublicKey, Released, Residues, SecretKey};
 use std::ops::Range;
 
@@ -40,6 +41,9 @@ pub fn sums(
     requests: &[Vec<impl Clone + Into<Ciphertext> + Sync>],
     band: Range<usize>,
 ) -> Vec<Vec<Ciphertext>> {
+    if let Some(resident) = &matrix.resident {
+        return resident.sums(packing, public, matrix, requests, band, 0);
+    }
     let circuit = packing.circuit();
     let zeros = |_| {
         parallel::map(band.clone(), |_| {
@@ -54,11 +58,7 @@ pub fn sums(
             requests
                 .iter()
                 .flat_map(|request| &request[terms.inputs.clone()]),
-            |input| {
-                let mut input: Ciphertext = input.clone().into();
-                input.divide(packing.scaled_by());
-                input
-            },
+            |input| expanded(packing, input),
         );
         let (inputs, powers): (Vec<_>, _) = (
             inputs.iter().collect(),
@@ -100,6 +100,13 @@ pub fn sums(
         }
     }
     sums
+}
+
+/// A request's ciphertext, ready to be multiplied.
+pub fn expanded(packing: &dyn Packing, input: &(impl Clone + Into<Ciphertext>)) -> Ciphertext {
+    let mut input: Ciphertext = input.clone().into();
+    input.divide(packing.scaled_by());
+    input
 }
 
 fn images(
@@ -175,6 +182,21 @@ pub fn fold(
     sums: Vec<Ciphertext>,
     levels: u32,
 ) -> Vec<Ciphertext> {
+    match (packfed_device::chosen(), packing.packer()) {
+        (Some(device), Some(packer)) if levels > 0 => {
+            let engine = Engine::new(device, packing.parameters());
+            engine.fetch(&engine.fold(public, packer, engine.send(&sums), 0..levels))
+        }
+        _ => fold_here(packing, public, sums, levels),
+    }
+}
+
+fn fold_here(
+    packing: &dyn Packing,
+    public: &PublicKey,
+    sums: Vec<Ciphertext>,
+    levels: u32,
+) -> Vec<Ciphertext> {
     climb(packing, public, sums, 0..levels, &|sum| {
         packing.leaf(public, sum.raised(packing.parameters().full()))
     })
@@ -191,12 +213,18 @@ pub fn evaluate(
     let in_band = circuit.levels.min(BAND_LEVELS);
     let mut nodes = vec![Vec::new(); requests.len()];
     for band in runs(0..circuit.sums, 1 << BAND_LEVELS) {
-        for (nodes, sums) in
-            nodes
-                .iter_mut()
-                .zip(sums(packing, Some(public), matrix, requests, band))
-        {
-            nodes.extend(fold(packing, public, sums, in_band));
+        let folded = match &matrix.resident {
+            Some(resident) if in_band > 0 && packing.packer().is_some() => {
+                resident.sums(packing, Some(public), matrix, requests, band, in_band)
+            }
+            _ => {
+                let sums = sums(packing, Some(public), matrix, requests, band).into_iter();
+                sums.map(|sums| fold_here(packing, public, sums, in_band))
+                    .collect()
+            }
+        };
+        for (nodes, folded) in nodes.iter_mut().zip(folded) {
+            nodes.extend(folded);
         }
     }
     parallel::map(nodes, |nodes| {

@@ -12,6 +12,7 @@
 mod circuit;
 mod coefficients;
 mod delegated;
+mod device;
 mod diagonal;
 mod evaluate;
 mod histogram;
@@ -29,6 +30,7 @@ mod tests;
 
 pub use circuit::Circuit;
 pub use delegated::{Delegated, EncryptionKey};
+pub use device::agrees_on;
 pub use diagonal::{Diagonal, Diagonals};
 pub use histogram::Histogram;
 pub use matrix::Matrix;

@@ -2,7 +2,9 @@
 
 use crate::Matrix;
 use crate::circuit::{Circuit, Packing, TILE_SUMS};
+use crate::device::Resident;
 use crate::message::PlanId;
+use packfed_device::Device;
 use packfed_ring::{Panel, Poly, parallel};
 use std::ops::Range;
 
@@ -25,7 +27,7 @@ pub fn runs(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize
 }
 
 impl Terms {
-    fn all(circuit: &Circuit, inputs: usize) -> Self {
+    pub fn all(circuit: &Circuit, inputs: usize) -> Self {
         Self {
             inputs: 0..inputs,
             hoisted: 0..circuit.hoisted.len(),
@@ -78,6 +80,8 @@ pub struct Prepared<'a> {
     pub(crate) tiles: Vec<Vec<Panel>>,
     /// The entries, if any tile is left to the fused path.
     pub(crate) matrix: Option<Matrix<'a>>,
+    /// The tiles on a device, in place of those above.
+    pub(crate) resident: Option<Resident>,
     bytes: usize,
 }
 
@@ -89,6 +93,19 @@ impl<'a> Prepared<'a> {
         inputs: usize,
         cap: usize,
     ) -> Self {
+        Self::on(packfed_device::chosen(), plan, packing, matrix, inputs, cap)
+    }
+
+    pub(crate) fn on(
+        device: Option<Device>,
+        plan: PlanId,
+        packing: &dyn Packing,
+        matrix: Matrix<'a>,
+        inputs: usize,
+        cap: usize,
+    ) -> Self {
+        let resident = device.map(|device| Resident::new(device, packing, &matrix, inputs, cap));
+        let cap = if resident.is_some() { 0 } else { cap };
         let circuit = packing.circuit();
         let plaintext_bytes = plaintext_bytes(packing);
         let all = Terms::tiles(circuit, inputs).into_iter();
@@ -105,7 +122,10 @@ impl<'a> Prepared<'a> {
             wanted.push((sums, terms));
         }
         let tiles = parallel::map(wanted, |(sums, terms)| tile(packing, &matrix, sums, &terms));
-        let whole = bytes == circuit.sums * Terms::all(circuit, inputs).len() * plaintext_bytes;
+        let mut whole = bytes == circuit.sums * Terms::all(circuit, inputs).len() * plaintext_bytes;
+        if let Some(resident) = &resident {
+            (bytes, whole) = (resident.bytes, resident.whole);
+        }
         bytes += if whole {
             0
         } else {
@@ -116,6 +136,7 @@ impl<'a> Prepared<'a> {
             inputs,
             tiles,
             matrix: (!whole).then_some(matrix),
+            resident,
             bytes,
         }
     }
@@ -131,6 +152,7 @@ impl<'a> Prepared<'a> {
             inputs,
             tiles,
             matrix,
+            resident,
             bytes,
         } = self;
         Prepared {
@@ -138,6 +160,7 @@ impl<'a> Prepared<'a> {
             inputs,
             tiles,
             matrix: matrix.map(Matrix::into_owned),
+            resident,
             bytes,
         }
     }

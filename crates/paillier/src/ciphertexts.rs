@@ -72,9 +72,11 @@ impl Ciphertexts {
             pairs.iter().all(|pair| pair.1 < count),
             "a target is past the last sum",
         )?;
-        Ok(self
-            .key
-            .holding(self.key.group().scatter(&self.residues, pairs, count)))
+        let group = self.key.group();
+        Ok(self.key.holding(match group.device() {
+            Some(device) => device.scatter(&self.residues, pairs, count),
+            None => group.scatter(&self.residues, pairs, count),
+        }))
     }
 
     /// For each row of `terms` indices, the sum of its ciphertexts with each shifted `bits` above
@@ -126,18 +128,20 @@ impl Ciphertexts {
             factors.len() == self.len(),
             "there must be one factor for each ciphertext",
         )?;
+        let group = self.key.group();
         Ok(self
             .key
-            .holding(self.key.group().powers(&self.residues, factors)))
+            .holding(group.powers(group.device(), &self.residues, factors)))
     }
 
     /// A private `matrix` of `rows`, row by row, times the plaintexts.
     pub fn apply(&self, matrix: &Integers, rows: usize) -> Result<Self, Error> {
         let fits = rows.checked_mul(self.len()) == Some(matrix.len());
         require(fits, "the matrix must have one column for each ciphertext")?;
+        let group = self.key.group();
         Ok(self
             .key
-            .holding(self.key.group().multi_powers(&self.residues, matrix, rows)))
+            .holding(group.multi_powers(group.device(), &self.residues, matrix, rows)))
     }
 
     /// Each slot plus its private value.
@@ -206,9 +210,9 @@ impl Ciphertexts {
         // r^n depends on r modulo n alone, where 128 more bits are uniform to within 2^-128.
         let root = |_| Natural::random(self.key.bits() + 128, generator);
         let roots: Vec<_> = (0..self.len()).map(root).collect();
+        let noise = group.same_powers(group.device(), &group.residues(&roots), &group.root);
         self.key.seal(self.len(), |run| {
-            let noise = group.power(&group.import(&roots[run.clone()]), &group.root);
-            group.mul(&noise, &values(run))
+            group.mul(&group.gather(&noise, run.clone()), &values(run))
         })
     }
 }

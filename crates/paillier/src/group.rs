@@ -2,6 +2,7 @@
 
 use crate::kernel::{Kernel, Modulus};
 use crate::natural::{Natural, flip_bits};
+use packfed_device::{Buffer, Kept};
 use rayon::prelude::*;
 use std::ops::{Deref, DerefMut, Range};
 use zeroize::Zeroizing;
@@ -109,6 +110,7 @@ pub(crate) struct Group {
     modulus: Modulus,
     /// The digits of R^0, R^1, …, R^5, in every lane: enough to import four times m's width.
     radix_powers: Vec<Bundle>,
+    pub resident: Kept<Buffer>,
 }
 
 impl Group {
@@ -116,14 +118,11 @@ impl Group {
         let (radix, count) = kernel.shape(root.width());
         let limbs = |x: &Natural| (0..count).map(|i| x.field(i * radix, radix)).collect();
         let r = Natural::power_of_two(radix * count);
-        // Newton's step doubles the correct bits, and an odd number is its own inverse modulo 8.
-        let low = root.words()[0];
-        let step = |x: u64, _| x.wrapping_mul(2u64.wrapping_sub(low.wrapping_mul(x)));
         let modulus = Modulus {
             radix,
             limbs: Zeroizing::new(limbs(&root)),
             offset: Zeroizing::new(limbs(&Natural::one().sub_mod(&r.rem(&root), &root))),
-            negated_inverse: Zeroizing::new((0..5).fold(low, step).wrapping_neg() % (1 << radix)),
+            negated_inverse: Zeroizing::new(root.inverse_word().wrapping_neg() % (1 << radix)),
         };
         let square = root.mul(&root);
         let radix_powers = Vec::new();
@@ -133,6 +132,7 @@ impl Group {
             square,
             modulus,
             radix_powers,
+            resident: Kept::default(),
         };
         let mut power = Natural::one();
         for _ in 0..6 {
@@ -258,6 +258,18 @@ impl Group {
         (0..count)
             .map(|lane| whole(lane).reduce(&self.square, 3))
             .collect()
+    }
+
+    /// [`Self::import`], for any number of integers.
+    pub fn residues(&self, integers: &[Natural]) -> Residues {
+        self.map(integers.len(), |run| self.import(&integers[run]))
+    }
+
+    /// [`Self::export`], for any number of residues.
+    pub fn integers(&self, residues: &Residues) -> Vec<Natural> {
+        let export =
+            |run: Range<usize>| self.export(&self.gather(residues, run.clone()), run.len());
+        self.runs(residues.len()).flat_map_iter(export).collect()
     }
 
     /// Fills the lanes of `to` from `from`; a lane with no index gets one.

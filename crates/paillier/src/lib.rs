@@ -5,6 +5,7 @@
 //! ciphertexts through [`PublicKey::load`] alone.
 
 mod ciphertexts;
+mod device;
 mod group;
 mod integers;
 mod kernel;

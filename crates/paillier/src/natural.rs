@@ -137,6 +137,15 @@ impl Natural {
         inverse.into_option().map(Self::from)
     }
 
+    /// An odd number's inverse modulo 2^64. Newton's step doubles the correct bits, of which the
+    /// number itself has three.
+    pub fn inverse_word(&self) -> u64 {
+        let low = self.words()[0];
+        (0..5).fold(low, |x, _| {
+            x.wrapping_mul(2u64.wrapping_sub(low.wrapping_mul(x)))
+        })
+    }
+
     pub fn gcd(&self, other: &Self) -> Self {
         self.0.gcd(other.inner()).into()
     }

@@ -1,6 +1,7 @@
 //! Powers with secret exponents. The sequence of products and of memory reads depends on the
 //! exponents' public length alone: digits choose their entries by scanning whole tables.
 
+use crate::device::Resident;
 use crate::group::{Bundle, Group, Residues};
 use crate::integers::Integers;
 use crate::kernel::MAX_WINDOW;
@@ -128,9 +129,32 @@ impl Group {
         self.ladder(self.one().clone(), base, exponent.width(), digit)
     }
 
+    /// Every base to the same power.
+    pub fn same_powers(
+        &self,
+        device: Option<Resident>,
+        bases: &Residues,
+        exponent: &Natural,
+    ) -> Residues {
+        match device {
+            Some(device) => device.same_powers(bases, exponent),
+            None => self.map(bases.len(), |run| {
+                self.power(&self.gather(bases, run), exponent)
+            }),
+        }
+    }
+
     /// Each base to its own signed power. Two's complement makes e = −sign·2^bits + its low bits.
-    pub fn powers(&self, bases: &Residues, exponents: &Integers) -> Residues {
+    pub fn powers(
+        &self,
+        device: Option<Resident>,
+        bases: &Residues,
+        exponents: &Integers,
+    ) -> Residues {
         let (inverses, bits) = (self.invert(bases), exponents.bits());
+        if let Some(device) = device {
+            return device.powers(bases, &inverses, exponents);
+        }
         self.map(bases.len(), |run| {
             let signs = self.own_table(&[self.one().clone(), self.gather(&inverses, run.clone())]);
             let mut scanner = Scanner::new(self);
@@ -146,7 +170,13 @@ impl Group {
     /// for each of `rows`. The lanes run across rows, which share each base's table.
     ///
     /// Exponents are raised by 2^bits to make them non-negative, and one inverse takes that back.
-    pub fn multi_powers(&self, bases: &Residues, matrix: &Integers, rows: usize) -> Residues {
+    pub fn multi_powers(
+        &self,
+        device: Option<Resident>,
+        bases: &Residues,
+        matrix: &Integers,
+        rows: usize,
+    ) -> Residues {
         let (columns, bits) = (bases.len(), matrix.bits());
         let window = self.window(bits + 1, rows, self.kernel.span);
         let block = |start: usize| {
@@ -178,13 +208,22 @@ impl Group {
                 self.mul(&self.gather(&a, run.clone()), &self.gather(&b, run))
             })
         };
+        if let Some(device) = device {
+            return device
+                .raised_multi_powers(bases, matrix, rows)
+                .into_iter()
+                .fold(excess, join);
+        }
         let blocks = (0..columns).into_par_iter().step_by(BLOCK).map(block);
         blocks.reduce_with(join).into_iter().fold(excess, join)
     }
 }
 
 /// Powers of one base with no squarings: a table for each window of the exponent.
-pub(crate) struct Comb(Vec<SharedTable>);
+pub(crate) struct Comb {
+    bases: Residues,
+    tables: Vec<SharedTable>,
+}
 
 impl Comb {
     /// For exponents of `bits`, of the base in the first lane.
@@ -206,12 +245,25 @@ impl Comb {
             }
             bundle
         });
-        Self(group.shared_tables(&bases, 0..bases.len(), MAX_WINDOW))
+        let tables = group.shared_tables(&bases, 0..bases.len(), MAX_WINDOW);
+        Self { bases, tables }
     }
 
     /// The base to each exponent, in bundles. A few bundles take each table in turn while it is
     /// in the cache: all the tables come to 7 MB or more.
-    pub fn powers(&self, group: &Group, exponents: &[Natural]) -> Vec<Bundle> {
+    pub fn powers(
+        &self,
+        group: &Group,
+        device: Option<Resident>,
+        exponents: &[Natural],
+    ) -> Vec<Bundle> {
+        if let Some(device) = device {
+            let powers = device.comb_powers(&self.bases, exponents);
+            return group
+                .runs(powers.len())
+                .map(|run| group.gather(&powers, run))
+                .collect();
+        }
         let lanes = group.kernel.lanes;
         let together = exponents
             .len()
@@ -221,7 +273,7 @@ impl Comb {
             let mut scanner = Scanner::new(group);
             let one = |_| group.product(group.one().clone());
             let mut products: Vec<_> = exponents.chunks(lanes).map(one).collect();
-            for (i, table) in self.0.iter().enumerate() {
+            for (i, table) in self.tables.iter().enumerate() {
                 for (product, exponents) in products.iter_mut().zip(exponents.chunks(lanes)) {
                     let digit = |lane: usize| exponents[lane].field(i * MAX_WINDOW, MAX_WINDOW);
                     product.times(scanner.digits(0..exponents.len(), digit).shared(table));

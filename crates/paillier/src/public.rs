@@ -87,7 +87,7 @@ impl PublicKey {
                 "a ciphertext is not below the square of the modulus",
             ));
         }
-        let residues = group.map(integers.len(), |run| group.import(&integers[run]));
+        let residues = group.residues(&integers);
         if group.total(&residues).inverse(&group.root).is_none() {
             return Err(Error::Malformed(
                 "a ciphertext shares a factor with the modulus",
@@ -117,7 +117,11 @@ impl PublicKey {
         let packer = slots.under(&group.root)?;
         let count = packer.plaintexts(values)?;
         let comb = cached(&self.0.noise, || self.noise_comb(group, &self.noise_root()));
-        let noise = comb.powers(group, &self.short_exponents(count, generator));
+        let noise = comb.powers(
+            group,
+            group.device(),
+            &self.short_exponents(count, generator),
+        );
         Ok(self.seal(count, |run| {
             let noise = &noise[run.start / group.kernel.lanes];
             let packed: Vec<_> = run.map(|i| packer.pack(values, i)).collect();

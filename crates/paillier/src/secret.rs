@@ -10,7 +10,6 @@ use crypto_primes::hazmat::SmallFactorsSieve;
 use crypto_primes::{Flavor, is_prime};
 use packfed_ring::Generator;
 use rayon::prelude::*;
-use std::ops::Range;
 use std::sync::OnceLock;
 use zeroize::Zeroizing;
 
@@ -126,7 +125,10 @@ impl SecretKey {
                 .map(|half| self.public.noise_comb(half, &root))
         });
         let exponents = self.public.short_exponents(count, generator);
-        let powers = [0, 1].map(|side| combs[side].powers(&self.halves[side], &exponents));
+        let powers = [0, 1].map(|side| {
+            let half = &self.halves[side];
+            combs[side].powers(half, half.device(), &exponents)
+        });
         let squares = self.halves.each_ref().map(|half| &half.square);
         Ok(self.public.seal(count, |run| {
             let bundle = run.start / group.kernel.lanes;
@@ -148,29 +150,26 @@ impl SecretKey {
         let group = self.public.group();
         let packer = slots.under(&group.root)?;
         let primes = self.halves.each_ref().map(|half| &half.root);
-        let open = |run: Range<usize>| {
-            let whole = group.export(&group.gather(&ciphertexts.residues, run.clone()), run.len());
-            let (at_p, at_q) =
-                rayon::join(|| self.residues(0, &whole), || self.residues(1, &whole));
-            let join = |(x, y)| garner([&x, &y], primes, &self.inverses[1]);
-            at_p.into_iter().zip(at_q).map(join)
-        };
-        let plaintexts: Vec<_> = group.runs(ciphertexts.len()).flat_map_iter(open).collect();
+        let whole = group.integers(&ciphertexts.residues);
+        let (at_p, at_q) = rayon::join(|| self.residues(0, &whole), || self.residues(1, &whole));
+        let join = |(x, y)| garner([&x, &y], primes, &self.inverses[1]);
+        let plaintexts: Vec<_> = at_p.into_par_iter().zip(at_q).map(join).collect();
         packer.unpack(&plaintexts)
     }
 
     /// The plaintexts modulo one prime: c^(p − 1) = 1 + (p − 1)·m·n = 1 − m·q·p (mod p²).
     fn residues(&self, side: usize, ciphertexts: &[Natural]) -> Vec<Natural> {
         let half = &self.halves[side];
-        let power = half.power(&half.import(ciphertexts), &half.root.sub(&Natural::one()));
+        let power = half.same_powers(
+            half.device(),
+            &half.residues(ciphertexts),
+            &half.root.sub(&Natural::one()),
+        );
         let factor = half.root.sub(&self.inverses[side]);
         let residue = |u: &Natural| {
             let quotient = u.div_rem(&half.root).0.resized(half.root.width());
             quotient.mul_mod(&factor, &half.root)
         };
-        half.export(&power, ciphertexts.len())
-            .iter()
-            .map(residue)
-            .collect()
+        half.integers(&power).par_iter().map(residue).collect()
     }
 }

@@ -20,11 +20,7 @@ impl Ntt {
     pub fn new(modulus: Modulus, degree: usize) -> Self {
         assert!(degree.is_power_of_two() && degree >= 8 * TILE);
         let tabulate = |root: u64, normaliser: u64| {
-            let mut tree = vec![0; degree];
-            let powers = std::iter::successors(Some(1), |&power| Some(modulus.mul(power, root)));
-            for (exponent, power) in powers.take(degree).enumerate() {
-                tree[reverse_bits(exponent, degree)] = power;
-            }
+            let mut tree = Self::tree(modulus, degree, root, 1);
             (tree[0], tree[1]) = (normaliser, modulus.mul(tree[1], normaliser));
             modulus.kernel.run(Tabulate {
                 modulus: modulus.value(),
@@ -39,6 +35,16 @@ impl Ntt {
             forward: tabulate(root, 1),
             inverse,
         }
+    }
+
+    /// `factor` times each power of `root` below `degree`, in bit-reversed order.
+    pub fn tree(modulus: Modulus, degree: usize, root: u64, factor: u64) -> Vec<u64> {
+        let mut tree = vec![0; degree];
+        let powers = std::iter::successors(Some(factor), |&power| Some(modulus.mul(power, root)));
+        for (exponent, power) in powers.take(degree).enumerate() {
+            tree[reverse_bits(exponent, degree)] = power;
+        }
+        tree
     }
 
     /// The prime.
@@ -87,6 +93,11 @@ impl Automorphism {
         Self {
             sources: (0..degree).map(source).collect(),
         }
+    }
+
+    /// For each evaluation of an image, the one that it is taken from.
+    pub fn sources(&self) -> &[u16] {
+        &self.sources
     }
 
     /// Permutes one prime's evaluations.

@@ -16,6 +16,7 @@
 
 mod approximate;
 mod ciphertext;
+pub mod device;
 mod double;
 mod encryption;
 mod error;

@@ -9,9 +9,9 @@ use packfed_ring::{Poly, Ring};
 /// The tree that merges up to `2^levels` ciphertexts. Leaves `2i` and `2i + 1` meet at level 0.
 /// Each level doubles the results, so the caller divides by `2^levels` first.
 pub struct Packer {
-    stride: usize,
+    pub(crate) stride: usize,
     /// `X^(stride / 2^(level + 1))`.
-    shifts: Vec<Poly>,
+    pub(crate) shifts: Vec<Poly>,
 }
 
 impl Packer {

@@ -6,10 +6,12 @@
 use crate::keys::encrypt_under;
 use crate::wire::{Reader, Wire};
 use crate::{Ciphertext, Fresh, Parameters, PublicKey, Result, SecretKey};
+use packfed_device::{Buffer, Device, Kept};
 use packfed_ring::{
     Automorphism, Coefficients, Digits, Generator, Inputs, Panel, Poly, Ring, Seed, SwitchKey,
     parallel,
 };
+use std::sync::Arc;
 use zeroize::Zeroizing;
 
 /// For each prime `q_i`, an encryption of `P` times the image of `s` modulo `q_i` alone.
@@ -20,6 +22,7 @@ pub(crate) struct GaloisKey {
     seeds: Vec<Seed>,
     /// For each prime of the full ring, the encryptions' `b` and `a`.
     panels: Vec<Panel>,
+    resident: Kept<Buffer>,
 }
 
 impl GaloisKey {
@@ -47,6 +50,7 @@ impl GaloisKey {
             ring: ring.clone(),
             seeds,
             panels,
+            resident: Kept::default(),
         }
     }
 
@@ -70,6 +74,26 @@ impl GaloisKey {
             fresh
         };
         Self::new(full, power, (0..base.moduli().len()).map(sample).collect())
+    }
+
+    /// On a device: the automorphism's sources, then each digit's `b` and `a`.
+    pub fn on(&self, device: &Device) -> Arc<Buffer> {
+        self.resident.on(device, || {
+            let mut words: Vec<u64> = self
+                .automorphism
+                .sources()
+                .iter()
+                .map(|&i| i.into())
+                .collect();
+            let mut row = vec![0; self.ring.degree()];
+            for half in 0..2 * self.seeds.len() {
+                for panel in &self.panels {
+                    panel.get(half / 2, half % 2, &mut row);
+                    words.extend(&row);
+                }
+            }
+            device.upload(words)
+        })
     }
 
     pub fn read(reader: &mut Reader, parameters: &Parameters, power: usize) -> Result<Self> {
@@ -152,12 +176,21 @@ impl Decomposed {
 }
 
 impl PublicKey {
+    /// The key for `power`, or none for the identity.
+    pub(crate) fn galois_key(&self, power: usize) -> Option<&GaloisKey> {
+        let key = self.galois.iter().find(|key| key.power == power);
+        assert!(
+            key.is_some() || power == 1,
+            "the plan does not list the power {power}"
+        );
+        key
+    }
+
     /// Each power's key modulo prime number `index`.
     fn switch_keys(&self, powers: &[usize], index: usize) -> Vec<SwitchKey<'_>> {
-        let key = |&power: &usize| match self.galois.iter().find(|key| key.power == power) {
+        let key = |&power: &usize| match self.galois_key(power) {
             Some(key) => SwitchKey::Galois(&key.automorphism, &key.panels[index]),
-            None if power == 1 => SwitchKey::Identity,
-            None => panic!("the plan does not list the power {power}"),
+            None => SwitchKey::Identity,
         };
         powers.iter().map(key).collect()
     }

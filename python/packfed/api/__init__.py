@@ -32,6 +32,7 @@ def train(
     memory: int | str | None = None,
     scheduler: str | Mapping[str, str] | None = None,
     network: Any = None,
+    device: str | Mapping[str, str] = "cpu",
 ) -> dict[str, PartyResult]:
     """Train a job, which is a path or a dict, and leave each party's files in `out/<party>/`.
 
@@ -42,8 +43,9 @@ def train(
     `resume` goes on with a run that stopped, and `force` replaces a finished one. `wait` bounds the
     seconds spent waiting for the peers, and `listen` is the HOST:PORT to bind.
 
-    `memory` is a cap, in bytes or as "2GB"; `scheduler` a Dask scheduler's address; and `network`
-    a party's own `torch.nn.Module`. In a rehearsal, the last two may be dicts by party.
+    `memory` is a cap, in bytes or as "2GB"; `scheduler` a Dask scheduler's address; `network` a
+    party's own `torch.nn.Module`; and `device` "cpu" or "cuda". In a rehearsal, the last three may
+    be dicts by party.
 
     Returns, for each party that ran here, its `.model` and `.run`: the two JSON files as dicts.
     Raises `InputError` or `PeerError`.
@@ -51,7 +53,7 @@ def train(
     from packfed.api import calls
 
     call, folder = _call(job, data, party, key, wait, listen), _path("out", out)
-    call = replace(call, memory=memory, scheduler=scheduler, network=network)
+    call = replace(call, memory=memory, scheduler=scheduler, network=network, device=device)
     with Console() as console:
         results = calls.train(call, folder, console, resume=resume, force=force)
         calls.announce(results, folder, console)

@@ -39,6 +39,7 @@ class Call:
     memory: int | str | None = None
     scheduler: str | Mapping[str, str] | None = None  # by party, in a rehearsal
     network: Any = None  # likewise
+    device: str | Mapping[str, str] | None = None  # likewise
 
     def __post_init__(self) -> None:
         if not (isinstance(self.wait, int | float) and 0 <= self.wait < math.inf):
@@ -72,6 +73,7 @@ class Call:
             "memory": _bytes(self.memory),
             "scheduler": self.scheduler,
             "network": self.network,
+            "device": None if self.device == "cpu" else self.device,
         }
         for name, value in given.items():
             usable = (

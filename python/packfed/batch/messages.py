@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from packfed import devices
 from packfed._core.paillier import Ciphertexts
 from packfed.batch import fixed
 from packfed.batch.graph import Node
@@ -98,12 +99,16 @@ class Message:
 class Result:
     """What a run computed. It betrays the evaluator's data until it leaves by one of its exits."""
 
-    def __init__(self, port: Port, key: PublicKey, ciphertexts: Ciphertexts, runs: int = 1) -> None:
+    def __init__(
+        self, port: Port, key: PublicKey, ciphertexts: Ciphertexts, runs: int, device: str
+    ) -> None:
+        self._device = device
         self._port, self._key, self._ciphertexts, self._runs = port, key, ciphertexts, runs
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Result is not safe to send; call for_key_holder() or for_evaluator()")
 
+    @devices.on_its_device
     def __add__(self, other: Result) -> Result:
         """The sum of two runs of an output made with `over_runs`."""
         if not isinstance(other, Result):
@@ -121,12 +126,15 @@ class Result:
             )
         count = len(self._ciphertexts)
         both, indices = self._ciphertexts.concatenate([other._ciphertexts]), np.arange(2 * count)
-        return Result(port, self._key, both.sums(indices, indices % count, count), runs)
+        return Result(
+            port, self._key, both.sums(indices, indices % count, count), runs, self._device
+        )
 
     def __radd__(self, zero: int) -> Result:
         """So that `sum` takes results."""
         return self if isinstance(zero, int) and zero == 0 else NotImplemented
 
+    @devices.on_its_device
     def for_evaluator(self) -> Message:
         """For a party that does not have the secret key, to go on computing with.
 
@@ -134,6 +142,7 @@ class Result:
         """
         return Message(self._port, self._key, self._ciphertexts.for_evaluator(), reply=False)
 
+    @devices.on_its_device
     def for_key_holder(self) -> Message:
         """For decryption: re-randomised at full length, with every by-product masked."""
         plan = self._port.plan

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
+from packfed import devices
 from packfed._core.paillier import Ciphertexts
 from packfed.batch import fixed, reserve
 from packfed.batch.cleartext import Cleartexts, encode
@@ -33,12 +34,13 @@ def compile(
     *,
     key_bits: int = DEFAULT_BITS,
     packing: Packing = "densest",
+    device: str = "cpu",
     rewrites: Collection[str] = REWRITES,
 ) -> "Program":
     """Lay out and lower an expression, or several by name. A lone one is named `result`.
 
-    Parties that compile the same expressions get the same program. `rewrites` is for this
-    package's own tests and benchmarks, and may change.
+    Parties that compile the same expressions get the same program, on any `device`.
+    `rewrites` is for this package's own tests and benchmarks, and may change.
     """
     check_size(key_bits)
     if packing not in reserve.PACKINGS:
@@ -50,7 +52,7 @@ def compile(
     _check_graph(nodes, names, key_bits)
     secret = [node for node in nodes if node.encrypted]
     plan = reserve.choose(secret, names, key_bits - 1, packing, rewrites)
-    return Program(nodes, names, plan, key_bits)
+    return Program(nodes, names, plan, key_bits, devices.checked(device))
 
 
 def _named(outputs: Mapping[str, Array]) -> dict[Node, str]:
@@ -108,9 +110,15 @@ class Program:
     """Made by `compile`. `print(program)` shows its graph, layout and cost."""
 
     def __init__(
-        self, nodes: Sequence[Node], outputs: Mapping[Node, str], plan: reserve.Plan, key_bits: int
+        self,
+        nodes: Sequence[Node],
+        outputs: Mapping[Node, str],
+        plan: reserve.Plan,
+        key_bits: int,
+        device: str,
     ) -> None:
         self._nodes, self._plan, self._key_bits = nodes, plan, key_bits
+        self._device = device
         self._digest = _digest(nodes, outputs, plan)
         inputs = {node.detail[0]: node for node in nodes if node.operation == "input"}
         self._clear = {name for name, node in inputs.items() if not node.encrypted}
@@ -142,6 +150,7 @@ class Program:
         if key.bits != self._key_bits:
             raise InputError(f"the key has {key.bits} bits, and the program {self._key_bits}")
 
+    @devices.on_its_device
     def encrypt(self, key: PublicKey | SecretKey, name: str, values: ArrayLike) -> Message:
         """Encrypt an input. The secret key does it faster, to the same effect."""
         public = key.public if isinstance(key, SecretKey) else key
@@ -154,6 +163,7 @@ class Program:
         payload = key._core.encrypt((layout.positions * layout.item_slots, self._plan.width), slots)
         return Message(port, public, payload, reply=False)
 
+    @devices.on_its_device
     def run(self, key: PublicKey, output: str = "result", /, **inputs: Any) -> Result:
         """Compute an output from messages for its encrypted inputs and arrays for its clear ones.
 
@@ -183,7 +193,9 @@ class Program:
                     del values[operand]
         # What stands in for a sum over runs may have used all of its room.
         spent = port.node.operation == "runs" and output in inputs
-        return Result(port, key, values[self._step(output)], port.node.detail if spent else 1)
+        return Result(
+            port, key, values[self._step(output)], port.node.detail if spent else 1, self._device
+        )
 
     def _step(self, name: str) -> int:
         if name not in self._ports:
@@ -213,6 +225,7 @@ class Program:
             raise MalformedError(f"{name} is encrypted under another key")
         return given._ciphertexts
 
+    @devices.on_its_device
     def decrypt(self, key: SecretKey, reply: Message, *, exact: bool = False) -> NDArray[Any]:
         """The nearest floats; or with `exact`, Python integers: each value * 2^fraction_bits."""
         if not isinstance(key, SecretKey):

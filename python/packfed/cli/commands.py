@@ -130,12 +130,17 @@ def train(
         list[str] | None,
         Option(metavar="ADDRESS", help="This party's Dask scheduler; to rehearse, NAME=ADDRESS."),
     ] = None,
+    device: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="cpu or cuda; to rehearse, also PARTY=cuda."),
+    ] = None,
 ) -> None:
     """Train the job's model, as one party or as a rehearsal of all."""
     from packfed.api import calls
 
     call = _call(job, party, data, key, wait, listen)
     call = replace(call, memory=memory, scheduler=_each("--scheduler", party, scheduler))
+    call = replace(call, device=_each("--device", party, device))
     results = calls.train(call, out, context.obj, resume=resume, force=force)
     calls.announce(results, out, context.obj)
 

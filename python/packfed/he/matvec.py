@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from packfed import devices
 from packfed._core import matvec as rlwe
 from packfed.errors import InputError
 from packfed.he import paillier, paillier_matvec
@@ -63,7 +64,10 @@ class MatVec:
         packing: str = "auto",
         matrix_bound: float = 1.0,
         vector_bound: float = 1.0,
+        *,
+        device: str = "cpu",
     ) -> None:
+        self._device = devices.checked(device)
         if packing not in BACKENDS:
             raise InputError(f"there is no packing {packing!r}", f"use {', '.join(BACKENDS)}")
         self._shape = _checked_shape(shape)
@@ -97,6 +101,7 @@ class MatVec:
         """A new secret key, and the public key to send."""
         return self._backend.keygen()
 
+    @devices.on_its_device
     def encrypt(self, secret: Any, vector: ArrayLike) -> Any:
         """The request for a vector of length n, or for the k columns of an n by k array."""
         values, length = _floats("vector", vector), self._shape[1]
@@ -108,6 +113,7 @@ class MatVec:
         with _expecting("encrypt takes a secret key and a vector"):
             return self._backend.encrypt(secret, self._quantise("vector", values), values.ndim == 1)
 
+    @devices.on_its_device
     def prepare(self, matrix: ArrayLike, *, memory_limit: int = 2**31) -> Any:
         """The matrix in the form that `apply` takes, for any number of requests and keys.
 
@@ -124,11 +130,13 @@ class MatVec:
         limit = int(min(memory_limit, 2**62))
         return self._backend.prepare(self._quantise("matrix", values), limit)
 
+    @devices.on_its_device
     def apply(self, public: Any, matrix: Any, request: Any) -> Any:
         """The reply to a request, safe to send to the key holder."""
         with _expecting("apply takes a public key, a matrix from prepare, and a request"):
             return self._backend.apply(public, matrix, request)
 
+    @devices.on_its_device
     def decrypt(self, secret: Any, reply: Any) -> _Floats:
         """`X @ v`: of length m, or m by k."""
         with _expecting("decrypt takes a secret key and a reply"):

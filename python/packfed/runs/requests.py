@@ -19,6 +19,7 @@ class Resources:
     memory: int | None = None  # a cap, in bytes
     scheduler: str | None = None  # a Dask scheduler's address
     network: Any = None  # its own torch.nn.Module
+    device: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A rehearsal's child cannot import a network's class from the caller's script."""

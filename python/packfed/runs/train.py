@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from packfed import files
+from packfed import devices, files
 from packfed.runs import resume as resuming
 from packfed.runs.audit import AuditLog, now
 from packfed.runs.events import Caution, Note, Watcher
@@ -30,6 +30,9 @@ def train(request: Training, watch: Watcher, render: Render) -> PartyResult:
             if not (request.resume or request.force):
                 folder.refuse_finished()
             job.party(party)
+            if device := request.resources.device:
+                stack.enter_context(devices.using(device))
+                journal.tell(warnings=[devices.EXPERIMENTAL] * (device != "cpu"))
             table, hashes = None, {"job_hash": job.digest(), "data_hash": ""}
             if request.data is not None:
                 with journal.step("read", "reading the table"):
