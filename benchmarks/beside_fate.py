@@ -10,20 +10,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import polars as pl
-
-import packfed
+from benchmarks.choices import PAGE, rehearse, tables
 from benchmarks.jobs import FILES, pair
 from benchmarks.page import against, ms, rewrite, table
 from benchmarks.processes import HERE, PEERS, say, tool
 from packfed.he.measure import processor
 
-PAGE = HERE.parent / "docs" / "protocols.md"
 DEPTH = 3  # FATE's default
 # Ours on each setting, and the least ratio that is aimed for.
 CASES = {
     "arbiter": [({}, 500)],
-    "caesar": [({}, 500)],
+    "caesar": [({"score_bound": 32}, 500)],
     "secureboost": [
         ({"trees": 5}, 500),
         ({"trees": 1, "packing": "genibatch"}, 20),
@@ -46,19 +43,10 @@ def _fate_python():
     return python
 
 
-def _tables(case, rows=None):
-    guest, host = (
-        pl.DataFrame(columns[:rows], [f"{name}{i}" for i in range(columns.shape[1])], orient="row")
-        for name, columns in (("g", case.holder), ("h", case.partner))
-    )
-    guest = guest.with_columns(label=case.labels[:rows].astype(int))
-    return {"guest": guest.with_row_index("id"), "host": host.with_row_index("id")}
-
-
 def fate(protocol, case, rows):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for party, frame in _tables(case, rows).items():
+        for party, frame in tables(case, rows).items():
             frame.write_csv(folder / f"{party}.csv")
         parties = ["guest:9999", "host:10000", *["arbiter:10000"] * (protocol == "arbiter")]
         command = [_fate_python(), HERE / "fate_party.py", "--parties", *parties]
@@ -75,14 +63,9 @@ def fate(protocol, case, rows):
 def ours(protocol, case, settings):
     """Training time over its passes, so with a share of key generation and set-up."""
     model = {"model": "boost", "depth": DEPTH, "bins": 32} if "trees" in settings else {}
-    parties = {"guest": {"id": "id", "label": "label"}, "host": {"id": "id"}}
-    parties |= {"judge": {"role": "arbiter"}} if protocol == "arbiter" else {}
-    job = {
-        "job": {"model": "logistic", "protocol": protocol} | model | settings,
-        "parties": parties,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        run = packfed.train(job, _tables(case), out=folder)["guest"].run
+    run = rehearse(case, {"model": "logistic", "protocol": protocol} | model | settings)[
+        "guest"
+    ].run
     return run["seconds"]["train"] / run["passes"]
 
 

@@ -76,13 +76,10 @@ class Call:
             "device": None if self.device == "cpu" else self.device,
         }
         for name, value in given.items():
-            usable = (
-                settings.model == name if name == "network" else name in settings.support.resources
-            )
-            if value is not None and not usable:
+            if value is not None and not settings.can_use(name):
                 raise InputError(
-                    f"`{name}` is not supported by this job's protocol, {settings.protocol}, "
-                    f"with a {settings.model} model",
+                    f"`{name}` is not supported by protocol {settings.protocol}, with a "
+                    f"{settings.model} model on {settings.scheme}",
                     "leave it out",
                 )
             if isinstance(value, Mapping):

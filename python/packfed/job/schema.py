@@ -174,6 +174,12 @@ class Settings(_Table):
         """The protocol's own keys. `kind` is its `Support.options`."""
         return kind.model_validate(self.model_extra or {})
 
+    def can_use(self, resource: str) -> bool:
+        """Whether a party may bring this one of `runs.requests.Resources`."""
+        if resource == "device":
+            return self.scheme in self.support.on_gpu
+        return resource in self.support.resources or resource == self.model == "network"
+
     @property
     def horizontal(self) -> bool:
         return self.partition == "horizontal"

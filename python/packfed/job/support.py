@@ -40,7 +40,8 @@ class Support:
     standard_errors: tuple[bool | str, ...] = (False,)
     intercept: tuple[bool, ...] = (True,)
     row_keys: tuple[str, ...] = ("weight", "offset")  # those that a party with a label may set
-    resources: tuple[str, ...] = ()  # those of `runs.requests.Resources` that it can use
+    resources: tuple[str, ...] = ()  # of "memory" and "scheduler", those that it can use
+    on_gpu: tuple[str, ...] = ("rlwe", "paillier")  # the schemes under which a GPU has work
     exact: bool = False  # whether it takes numbers with every digit that they were written with
     # With more than two parties that have data, if that narrows the choice:
     models_among_many: tuple[str, ...] | None = None

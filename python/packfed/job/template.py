@@ -5,10 +5,13 @@ TEMPLATE = """\
 # names and who has the label. Paths are relative to this file.
 
 [job]
-model = "logistic"         # "logistic" for two values, "linear" for a number, "poisson" for a count
+model = "logistic"         # "logistic" for two values, "linear" for a number, "poisson" for counts
+                           # "boost" for trees, "network" for a neural network
 l2 = 1.0                   # ridge penalty on standardised columns
 holdout = 0.2              # share of rows kept out of training, to measure the model on
 # standard_errors = true   # or "robust"; needs l2 = 0, and discloses the Hessian
+# For the same columns on different people, set partition to "horizontal", give every owner the
+# label, and add a party whose role is "aggregator". The manual's page on protocols has the choices.
 
 # One table for each party, of two to eight. A party's column keys matter only in its own copy.
 [parties.bank]
