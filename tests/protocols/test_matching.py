@@ -55,6 +55,12 @@ def test_the_order_follows_from_the_shared_ids_alone():
     assert first == order(numbered(0, 200), numbered(100, 70_000))  # by oblivious transfer
 
 
+def test_ids_that_are_neighbours_in_that_order_match_like_any_others():
+    ids = numbered(0, 140_000)
+    first = [ids[row] for row in simulate(a=holder(ids), b=holder(ids)).results["a"].rows[:20_000]]
+    assert simulate(a=holder(ids), b=holder(first)).results["b"].rows.tolist() == [*range(20_000)]
+
+
 def test_transfers_are_fresh_padded_and_shuffled():
     ids = numbered(0, 70_000)
     others = [ids[:20_000], [3 * i for i in ids[:20_000]]]

@@ -26,8 +26,8 @@ pub enum Error {
     /// The result was asked for before every block had been exchanged.
     #[error("matching is not complete")]
     Incomplete,
-    /// A hash spread the ids too unevenly, which has probability below 2^-40.
-    #[error("the ids did not fit their hash table")]
+    /// A hash spread the ids too unevenly. Each matching has a new one.
+    #[error("the ids did not fit their hash table; run the command again")]
     Unlucky,
     /// The peer marked a padding entry as shared.
     #[error("an id that was never offered is marked as shared")]

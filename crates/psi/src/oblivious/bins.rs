@@ -13,7 +13,7 @@ pub const CHOICES: usize = 3;
 pub const EMPTY: u32 = u32::MAX;
 
 /// Public functions of an id's rank, keyed afresh for each matching.
-pub struct Hashes([Aes256; 5]);
+pub struct Hashes([Aes256; 6]);
 
 impl Hashes {
     pub fn new(seed: &Seed) -> Self {
@@ -38,6 +38,11 @@ impl Hashes {
             }
         }
         words
+    }
+
+    pub fn shards(&self, ranks: &[u128], count: usize) -> impl Iterator<Item = usize> {
+        self.apply(5, ranks)
+            .map(move |value| (((value >> 64) * count as u128) >> 64) as usize)
     }
 
     pub fn choices(&self, ranks: &[u128], bins: usize) -> Vec<[u32; CHOICES]> {

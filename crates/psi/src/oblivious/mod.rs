@@ -5,7 +5,7 @@
 //! function for each bin: that of the id in it. The [`Sender`] can compute any value, and sends all
 //! three for each of its ids, in random order. The receiver answers which of those it has too.
 //!
-//! Ids are dealt into shards by their public rank, and each shard is padded to a public size. So a
+//! Ids are dealt into shards by a fresh public hash, and each shard is padded to a public size. So a
 //! shard's tables stay in cache, and messages stream with sizes that the two counts determine.
 
 mod bins;

@@ -27,11 +27,12 @@ pub struct Receiver {
 impl Receiver {
     /// Starts a matching of distinct `ids` against `peer_count` others.
     pub fn new(ids: &Ids, peer_count: usize) -> Result<Self, Error> {
+        let (plan, seed) = (Plan::new(ids.len(), peer_count)?, Seed::fresh());
         Ok(Self {
-            plan: Plan::new(ids.len(), peer_count)?,
-            ids: Ranked::new(ids),
+            plan,
+            ids: Ranked::new(ids, &Hashes::new(&seed), plan.shards),
             offer: Offer::fresh(),
-            seed: Seed::fresh(),
+            seed,
             columns: None,
             sent: 0,
             awaiting: VecDeque::new(),
@@ -64,16 +65,16 @@ impl Receiver {
             .ok_or(Error::Incomplete)?
             .each_mut()
             .map(|c| c.rows(plan.bins));
-        let (range, ranks) = self.ids.shard(shard, plan.shards, plan.places)?;
+        let (places, ranks) = self.ids.shard(shard, plan.places)?;
         let hashes = Hashes::new(&self.seed);
-        let table = place(&hashes.choices(ranks, plan.bins), plan.bins)?;
-        let codewords = hashes.codewords(ranks);
+        let table = place(&hashes.choices(&ranks, plan.bins), plan.bins)?;
+        let codewords = hashes.codewords(&ranks);
 
         let bins = || table.par_iter().enumerate();
         let own = bins().filter(|(_, id)| **id != EMPTY).map(|(bin, &id)| {
             (
                 tag(shard, bin, zeros[bin], plan.tag_bytes),
-                range.start + id as usize,
+                places[id as usize] as usize,
             )
         });
         self.awaiting.push_back(own.collect());

@@ -33,10 +33,11 @@ impl Sender {
         let mut bits = Zeroizing::new(Row::default());
         Generator::fresh().words(&mut *bits);
         let (choices, keys) = choose(decode(&halves[0])?, &bits);
+        let hashes = Hashes::new(&Seed::from(halves[1]));
         Ok(Self {
             plan,
-            ids: Ranked::new(ids),
-            hashes: Hashes::new(&Seed::from(halves[1])),
+            ids: Ranked::new(ids, &hashes, plan.shards),
+            hashes,
             bits,
             choices,
             columns: Columns::new(&keys),
@@ -57,11 +58,11 @@ impl Sender {
         if shard == plan.shards {
             return Err(Error::Incomplete);
         }
-        let (range, ranks) = self.ids.shard(shard, plan.shards, plan.entries)?;
+        let (places, ranks) = self.ids.shard(shard, plan.entries)?;
         let (rows, corrections) = (self.columns.rows(plan.bins), corrections.as_chunks().0);
         let (codewords, choices) = (
-            self.hashes.codewords(ranks),
-            self.hashes.choices(ranks, plan.bins),
+            self.hashes.codewords(&ranks),
+            self.hashes.choices(&ranks, plan.bins),
         );
 
         let mut generator = Generator::fresh();
@@ -93,13 +94,7 @@ impl Sender {
                     out.copy_from_slice(&value(id, choice).to_be_bytes()[16 - width..]);
                 }
             });
-        let real = |&id: &usize| {
-            if id < range.len() {
-                (range.start + id) as u32
-            } else {
-                EMPTY
-            }
-        };
+        let real = |&id: &usize| places.get(id).copied().unwrap_or(EMPTY);
         self.entries.extend(order.iter().map(real));
         self.answered += 1;
         Ok(tags)

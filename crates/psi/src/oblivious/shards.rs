@@ -1,12 +1,11 @@
 //! The public sizes of a matching, and a party's ids in their shards.
 
-use super::bins::CHOICES;
+use super::bins::{CHOICES, Hashes};
 use super::extension::{ROW_BYTES, WIDTH};
 use crate::tags::{rank, tag_bytes};
 use crate::{Error, Ids, MAX_IDS, POINT_BYTES};
 use packfed_ring::Seed;
 use rayon::prelude::*;
-use std::ops::Range;
 
 /// The larger party's mean number of ids in a shard, at most.
 const SHARD: usize = 1 << 16;
@@ -79,37 +78,47 @@ fn capacity(count: usize, shards: usize) -> usize {
 pub struct Ranked {
     ranks: Vec<u128>,
     rows: Vec<u32>,
+    /// For each shard, the places of its ids in that order.
+    members: Vec<Vec<u32>>,
     pub shared: Vec<bool>,
 }
 
 impl Ranked {
-    pub fn new(ids: &Ids) -> Self {
+    /// The shards come from a fresh hash, so that no table fills one in every run.
+    pub fn new(ids: &Ids, hashes: &Hashes, shards: usize) -> Self {
         let rows = (0..ids.len() as u32).into_par_iter();
         let mut pairs: Vec<_> = rows.map(|row| (rank(ids.get(row)), row)).collect();
         pairs.par_sort_unstable();
-        let (ranks, rows) = pairs.into_iter().unzip();
+        let (ranks, rows): (Vec<_>, _) = pairs.into_iter().unzip();
+        let mut members = vec![Vec::new(); shards];
+        let dealt = ranks
+            .chunks(SHARD)
+            .flat_map(|ranks| hashes.shards(ranks, shards));
+        for (place, shard) in (0..).zip(dealt) {
+            members[shard].push(place);
+        }
         let shared = vec![false; ids.len()];
         Self {
             ranks,
             rows,
+            members,
             shared,
         }
     }
 
-    /// Where a shard's ids are, and their ranks.
-    pub fn shard(
-        &self,
-        index: usize,
-        of: usize,
-        most: usize,
-    ) -> Result<(Range<usize>, &[u128]), Error> {
-        let shard = |rank: u128| (((rank >> 64) * of as u128) >> 64) as usize;
-        let [start, end] =
-            [index, index + 1].map(|i| self.ranks.partition_point(|&r| shard(r) < i));
-        if end - start > most {
+    /// The places of a shard's ids, and their ranks.
+    pub fn shard(&self, index: usize, most: usize) -> Result<(&[u32], Vec<u128>), Error> {
+        let places = &self.members[index];
+        if places.len() > most {
             return Err(Error::Unlucky);
         }
-        Ok((start..end, &self.ranks[start..end]))
+        Ok((
+            places,
+            places
+                .iter()
+                .map(|&place| self.ranks[place as usize])
+                .collect(),
+        ))
     }
 
     pub fn shared_rows(&self) -> Vec<u32> {
