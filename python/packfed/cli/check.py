@@ -71,7 +71,7 @@ def _needs(findings: Findings, others: Mapping[str, int] | None) -> Iterator[str
     if findings.job.settings.horizontal or findings.need(findings.alike(1)) is None:
         return
     events = "" if findings.events is None else f", {findings.events:,} {findings.event}"
-    yield "What the privacy limits need"
+    yield f"What the privacy limits need{findings.in_each_batch}"
     yield f"  If every id matches: {counted(findings.training_rows, 'training row')}{events}."
     guesses = map(findings.alike, sorted({1, 10, 100, findings.width or 1}))
     table = [[f"  {findings.other}'s columns", "rows", "per sum", "for the budget", "events", ""]]

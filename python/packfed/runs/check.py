@@ -34,6 +34,7 @@ class Findings:
     events: int | None  # training rows that `event` describes, if this party has such a label
     columns: list[ColumnReading]
     table: Table
+    batches: int  # each must meet the limits, and the poorest has at most an even share
 
     @property
     def width(self) -> int:
@@ -64,8 +65,13 @@ class Findings:
 
     def meets(self, need: Need | None) -> bool:
         return need is None or (
-            self.training_rows >= need.rows and (self.events is None or self.events >= need.events)
+            self.training_rows >= need.rows * self.batches
+            and (self.events is None or self.events >= need.events * self.batches)
         )
+
+    @property
+    def in_each_batch(self) -> str:
+        return f" in each of {self.batches:,} mini-batches" * (self.batches > 1)
 
     def widths_that_fit(self) -> list[int]:
         """The numbers of columns, at each other party, with which this table meets the limits."""
@@ -90,9 +96,9 @@ def examine(job: Job, party: str, data: Source, watch: Watcher) -> Findings:
     events = None
     if table.labels is not None:
         events = count_events(job.settings, table.labels, table.offsets, rows)
-    return Findings(
-        job, party, table.source, table.height, int(rows.sum()), events, fitted.columns, table
-    )
+    counts = table.height, int(rows.sum()), events
+    batches = method_for(job).batches(job, table, rows, fitted.encoding)
+    return Findings(job, party, table.source, *counts, fitted.columns, table, batches)
 
 
 def exchange_widths(link: Link, findings: Findings) -> dict[str, int]:
@@ -111,6 +117,8 @@ def refuse_shortfall(findings: Findings, others: Mapping[str, int] | None) -> No
     if findings.job.settings.horizontal:
         return  # One owner's table cannot tell.
     hint = "bring more rows, hold fewer out, use fewer columns, or agree on lower [privacy] limits"
+    if findings.batches > 1:
+        hint = "raise job.batch, or leave it out to take all rows at once"
     if not findings.width and findings.party != findings.job.label_holder:
         raise InputError(
             f"{findings.source} has no column that the model can use",
@@ -120,14 +128,14 @@ def refuse_shortfall(findings: Findings, others: Mapping[str, int] | None) -> No
     if others is None:
         if not findings.widths_that_fit():
             raise InputError(
-                f"{findings.source} has too few rows or events for the [privacy] limits, "
-                f"however many columns {findings.other} has",
+                f"{findings.source} has too few rows or events{findings.in_each_batch} "
+                f"for the [privacy] limits, however many columns {findings.other} has",
                 hint,
             )
     elif (need := findings.need(others)) and not findings.meets(need):
         events = f", {need.events:,} of them {findings.event}" if need.events else ""
         raise JointError(
-            f"the [privacy] limits need {need.rows:,} training rows{events}, "
-            f"and {findings.party} has fewer",
+            f"the [privacy] limits need {need.rows:,} training rows{events}"
+            f"{findings.in_each_batch}, and {findings.party} has fewer",
             hint,
         )

@@ -7,10 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from packfed import files
+from packfed.errors import InputError
 from packfed.job import Job
 from packfed.net import Link, Peer
 from packfed.protocols.disclosure import Audit
@@ -21,7 +24,7 @@ from packfed.runs.journal import Journal
 from packfed.runs.meeting import Meeting
 from packfed.runs.requests import Resources, Site
 from packfed.runs.saved import ModelPart
-from packfed.tables import Source, Table, read_training
+from packfed.tables import Encoding, Source, Table, read_training
 
 State = TypeVar("State", bound=BaseModel)
 
@@ -104,6 +107,10 @@ class Method(ABC):
         """From each party's number of encoded columns; None if the limits ask for no such count."""
         return None
 
+    def batches(self, job: Job, table: Table, rows: NDArray[np.bool_], encoding: Encoding) -> int:
+        """In `check`: how many parts of these training rows must each meet the `need`."""
+        return 1
+
     def estimate(
         self, job: Job, party: str, rows: int, widths: Mapping[str, int]
     ) -> Estimate | None:
@@ -169,6 +176,12 @@ def meeting_for(site: Site, command: str, watch: Watcher) -> Meeting:
     """Helpers have no part in scoring."""
     job = site.job
     names = job.data_parties if command == "predict" else method_for(job).linked(job, site.party)
+    listening = [name for name, party in job.parties.items() if party.address]
+    if command == "predict" and listening and not set(listening) & set(names):
+        raise InputError(
+            f"only {' and '.join(listening)} has an address, and it takes no part in scoring",
+            f'give {" or ".join(names)} an `address = "HOST:PORT"`; the model stays valid',
+        )
     return Meeting(site, command, watch, names)
 
 
