@@ -14,9 +14,10 @@ from packfed.api import calls
 from packfed.api.calls import Call
 from packfed.api.console import Console
 from packfed.cli.check import check
-from packfed.errors import InputError, PeerError
+from packfed.errors import InputError, JointError, PeerError
 from packfed.job import load_job
 from packfed.net import keygen
+from packfed.runs.check import examine, refuse_shortfall
 from sites import in_background
 
 
@@ -44,10 +45,11 @@ def test_check_train_resume_and_predict(desk, capsys):
     shown = " ".join(capsys.readouterr().out.split())
     assert shown.count("notary and telco must not collude") == shown.count("Taylor sigmoid") == 3
 
-    desk.party("telco", "train --out run", **stopped_at("gradient:4"))
+    killed = desk.party("telco", "train --out run", **stopped_at("gradient:4"))
     for site in started(lambda call: calls.train(call, folder / "run", print), ["bank"]):
         with pytest.raises(PeerError):
             site.result(PATIENCE)
+    killed.end()  # until then, it may hold its folder
     for site in started(lambda call: calls.train(call, folder / "run", print, resume=True)):
         site.result(PATIENCE)
     scored, _ = desk.here(
@@ -81,6 +83,46 @@ def test_a_rehearsal_in_mini_batches(desk):
     scaler, fit = ridge(training, training["default"], 1)
     found = by_name(desk, "coefficients") * scaler.scale_
     assert found == pytest.approx(fit.coef_, abs=1e-3 * training["default"].std())
+
+
+def checked(desk, party, batch, others):
+    job = with_notary(desk, settings=f'protocol = "arbiter"\nbatch = {batch}')
+    findings = examine(job, party, desk.folder / f"{party}.csv", print)
+    refuse_shortfall(findings, others)
+    return findings
+
+
+def test_check_holds_each_batch_to_the_rows_that_the_limits_need(desk):
+    desk.save("telco.csv", desk.tables["telco"].drop(columns="ratio"))
+    assert checked(desk, "telco", 0, {"bank": 2}).batches == 1
+    assert checked(desk, "telco", 1000, {"bank": 2}).batches == 1
+    with pytest.raises(JointError, match=r"rows, .* in each of 2 mini-batches") as refusal:
+        checked(desk, "telco", 200, {"bank": 2})
+    assert "job.batch" in refusal.value.hint
+    with pytest.raises(InputError, match=r"mini-batches .* however many columns"):
+        checked(desk, "telco", 30, None)
+
+
+def test_check_holds_each_batch_to_the_events_and_to_min_cell(desk):
+    bank, telco = desk.tables.values()
+    desk.save("bank.csv", bank.assign(default=np.where(bank.index % 60, "no", "yes")))
+    assert 6 <= checked(desk, "bank", 0, {"telco": 3}).events < 12
+    with pytest.raises(JointError, match="6 of them of the rarer class in each of 2 mini"):
+        checked(desk, "bank", 200, {"telco": 3})
+    desk.save("telco.csv", telco.assign(roams=(telco.index % 35 == 0).astype(int)))
+    checked(desk, "telco", 0, {"bank": 4})
+    with pytest.raises(InputError, match=r'"roams" sets apart only 1\d rows among 2 batches'):
+        checked(desk, "telco", 200, {"bank": 4})
+
+
+def test_predict_says_so_if_only_the_arbiter_has_an_address(desk):
+    with_notary(desk, settings='protocol = "arbiter"')
+    path, address = desk.folder / "job.toml", f'address = "127.0.0.1:{desk.port}"\n'
+    path.write_text(path.read_text().replace(address, "") + address)
+    call = Call(load_job(path), desk.folder / "bank.csv", "bank", desk.folder / "bank.key", 0)
+    with pytest.raises(InputError, match="only notary has an address") as refusal:
+        calls.predict(call, desk.folder / "run", None, print, force=False, wanted=True)
+    assert "give bank or telco an" in refusal.value.hint
 
 
 def test_weights_and_a_job_with_no_arbiter_are_refused(desk):

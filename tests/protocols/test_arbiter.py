@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import inv, sqrtm
 from scipy.optimize import minimize
+from sklearn.preprocessing import scale
 
 from arbitrated import attempt_with_arbiter, run_with_arbiter
 from packfed.errors import InputError, JointError, PeerError
 from packfed.job import Privacy, Settings
 from packfed.models.lbfgs import Stop
-from packfed.protocols.arbiter import Checkpoint
+from packfed.models.links import LINKS
+from packfed.protocols.arbiter import Checkpoint, batches
 from regressions import error, pooled_fit, standardised, synthetic
 
 SMALL = synthetic("linear", rows=200, columns=2)
@@ -24,7 +27,7 @@ TABLE = synthetic("linear")
         {"packing": "packvfl"},
         {"packing": "gala"},
         {"batch": 190},
-        {"batch": 290, "packing": "packvfl"},
+        {"batch": 290, "packing": "safe"},
     ],
     ids=str,
 )
@@ -36,6 +39,11 @@ def test_a_linear_model_is_the_pooled_one(keys):
     scores = TABLE.pooled @ np.r_[holder.coefficients, partner.coefficients]
     scores += holder.intercept + partner.intercept
     assert holder.loss == pytest.approx(np.mean((scores - TABLE.labels) ** 2) / 2, rel=1e-3)
+
+
+def test_so_it_is_in_batches_under_an_approximate_packing():
+    """The noise decides in which pass it stops, so this leaves open whether the budget does."""
+    assert error(TABLE, *run_with_arbiter(TABLE, batch=290, packing="packvfl").fits) < 1e-3
 
 
 def test_the_exact_packings_give_the_same_bits():
@@ -76,11 +84,25 @@ def test_a_party_may_have_no_column(empty):
 
 
 def test_the_first_pass_steps_after_each_batch():
-    saved = []
-    hooks = {"partner": {"on_pass": lambda checkpoint, search: saved.append(search.norms)}}
-    whole = run_with_arbiter(TABLE).fits[0].history
-    run_with_arbiter(TABLE, batch=120, hooks=hooks)
-    assert saved[-1][1] < whole[0] / 2
+    """Against the same steps in the clear. With no penalty, whitening is the inverse root."""
+    saved, rates = {"holder": [], "partner": []}, []
+
+    def keeping(name):
+        def on_pass(checkpoint, search):
+            saved[name] = checkpoint.passes
+            rates.append(search.rate)
+
+        return {"on_pass": on_pass}
+
+    run_with_arbiter(TABLE, batch=120, l2=0.0, hooks={name: keeping(name) for name in saved})
+    blocks = [scale(x) @ inv(sqrtm(np.corrcoef(x.T))) for x in (TABLE.holder, TABLE.partner)]
+    x, y = np.c_[np.ones(600), *blocks], TABLE.labels - TABLE.labels.mean()
+    y, points = y / TABLE.outcome.scaled(LINKS["linear"]).score_unit, [np.zeros(7)]
+    for rows in np.split(np.arange(600), 5):
+        points.append(points[-1] - max(rates) * x[rows].T @ (x[rows] @ points[-1] - y[rows]) / 120)
+    start = np.concatenate([passes[0].start for passes in saved.values()])
+    assert abs(start).max() > 0.1
+    assert start == pytest.approx(np.mean(points[3:], axis=0), abs=1e-4)
 
 
 @pytest.mark.parametrize("batch", [0, 290])
@@ -140,6 +162,13 @@ def test_no_sum_is_opened_over_a_level_that_one_row_of_a_batch_has():
     assert isinstance(run.errors["holder"], PeerError)
     assert "partner3" not in str(run.errors["holder"])
     assert "request" not in {message.name.rpartition("/")[2] for message in run.transcript}
+
+
+def test_a_level_in_half_of_a_batch_is_held_to_min_cell_too():
+    halves, columns = [slice(0, 100), slice(100, 200)], np.arange(200.0)[:, None] % 2
+    batches.check_cells(halves, columns, ["flag"], 50)
+    with pytest.raises(InputError, match="only 50 of 100 rows"):
+        batches.check_cells(halves, columns, ["flag"], 51)
 
 
 def test_the_budget_counts_each_batchs_sums():

@@ -13,7 +13,7 @@ from packfed.errors import InputError, JointError
 from packfed.he.blocks import length
 from packfed.job import Settings
 from packfed.job.protocols.arbiter import Options
-from packfed.models.arrays import Matrix
+from packfed.models.arrays import Matrix, Vector
 from packfed.models.links import Outcome
 from packfed.protocols.direct.guards import count_events
 from packfed.protocols.limits import Limits
@@ -23,7 +23,8 @@ _HINT = "raise job.batch, or leave it out to take all rows at once"
 
 def count(rows: int, settings: Settings) -> int:
     """Leftover rows are shared out, so that no batch is smaller than `job.batch`."""
-    return max(1, rows // (settings.options(Options).batch or rows))
+    batch = settings.options(Options).batch
+    return max(1, rows // batch) if batch else 1
 
 
 def cut(rows: int, settings: Settings) -> list[slice]:
@@ -54,12 +55,27 @@ def check_cells(
 ) -> None:
     """The encoding has kept `min_cell` over all rows, which a batch may not."""
     for batch in batches if len(batches) > 1 else ():
-        # Fewer than half can differ from the commonest value only if that is the median.
-        apart = (columns[batch] != np.median(columns[batch], axis=0)).sum(axis=0)
-        for thin in np.flatnonzero((apart > 0) & (apart < min_cell))[:1]:
-            raise InputError(
-                f'in a mini-batch, the column "{names[thin]}" sets apart only {apart[thin]} of '
-                f"{length(batch):,} rows: privacy.min_cell needs {min_cell}",
-                f"{_HINT}; or exclude that column",
-                public_cause="a column sets apart fewer rows of a mini-batch than privacy.min_cell",
-            )
+        for name, column in zip(names, columns[batch].T, strict=True):
+            if 0 < (apart := _apart(column)) < min_cell:
+                raise _thin(name, f"{apart} of {length(batch):,} rows", min_cell)
+
+
+def foresee_cells(count: int, columns: Matrix, names: Sequence[str], min_cell: int) -> None:
+    """Before ids are matched: refuse a column with too few such rows for `count` batches."""
+    for name, column in zip(names, columns.T, strict=True):
+        if min_cell > 1 and (apart := _apart(column)) < count * min_cell:
+            raise _thin(name, f"{apart:,} rows among {count:,} batches", min_cell)
+
+
+def _apart(column: Vector) -> int:
+    """How many rows differ from the commonest value."""
+    return len(column) - int(np.unique(column, return_counts=True)[1].max())
+
+
+def _thin(name: str, rows: str, min_cell: int) -> InputError:
+    return InputError(
+        f'the column "{name}" sets apart only {rows}: privacy.min_cell needs {min_cell} in each '
+        "mini-batch",
+        f"{_HINT}; or exclude that column",
+        public_cause="a column sets apart fewer rows of a mini-batch than privacy.min_cell",
+    )

@@ -70,7 +70,8 @@ DECLARATION = Declaration(
         "Scoring, a holdout included, is outside the limits: a partner with one column gives it "
         "away, up to scale and shift, for each row that is scored.",
         "Each party also sees how long the others take, and the kind of any error that stops "
-        "them. An arbiter that relays the link sees message sizes, and so the numbers of ids.",
+        "them; a refusal for too few rows tells the arbiter how many ids are shared. An arbiter "
+        "that relays the link sees message sizes, and so the numbers of ids.",
     ),
 )
 TABLES = {"`arbiter`": DECLARATION}

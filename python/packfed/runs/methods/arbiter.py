@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from packfed.job import Job
@@ -10,11 +12,13 @@ from packfed.models.arrays import Matrix
 from packfed.models.descent import Descent
 from packfed.models.fit import Fit
 from packfed.protocols import arbiter
+from packfed.protocols.arbiter import batches
 from packfed.protocols.limits import Limits
 from packfed.runs.events import Stage
 from packfed.runs.method import Checkpoints, Need, Presence, Session
 from packfed.runs.regression import TRAINING, VerticalRegression, outcome_of, refuse_reordered
 from packfed.runs.vertical import Positions
+from packfed.tables import Encoding, Table
 
 
 class _State(BaseModel):
@@ -28,6 +32,13 @@ class Arbiter(VerticalRegression):
             job.settings, job.privacy, widths[job.label_holder], widths[job.partners[0]]
         )
         return Need(limits.rows_for_sums, limits.rows_for_budget, limits.events)
+
+    def batches(self, job: Job, table: Table, rows: NDArray[np.bool_], encoding: Encoding) -> int:
+        count = batches.count(int(rows.sum()), job.settings)
+        if count > 1:
+            columns = encoding.apply(table, np.flatnonzero(rows))
+            batches.foresee_cells(count, columns, encoding.names, job.privacy.min_cell)
+        return count
 
     def fit(
         self,
