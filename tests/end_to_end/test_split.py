@@ -9,10 +9,12 @@ import polars as pl
 import pytest
 import torch
 from scipy.special import expit
+from scipy.stats import ortho_group
 
 import packfed
 from end_to_end.harness import PARTIES, PATIENCE, succeed
 from packfed.models.tensors import restored
+from packfed.protocols.split import layer
 from packfed.runs.folder import RunFolder
 from packfed.runs.methods.split import METHOD
 from sites import in_background
@@ -109,13 +111,16 @@ class Top(torch.nn.Module):
         return self.layers(torch.cat([columns, joined], dim=1))
 
 
-def test_own_modules_learn_classes_that_only_the_partner_can_tell(desk):
+def test_own_modules_learn_classes_that_only_the_partner_can_tell(desk, monkeypatch):
+    # With a fixed start, and all rows in one batch, no secret draw bears on the accuracy.
+    monkeypatch.setattr(layer, "_orthogonal", lambda width: ortho_group.rvs(width, random_state=1))
     bank, telco = (desk.tables[party] for party in PARTIES)
     calls = bank["customer"].map(telco.set_index("subscriber")["calls"]).fillna(40)
     labels = np.array(["=low", "middle", "top"])[np.digitize(calls, [36, 44])]
     desk.tables["bank"] = bank.assign(default=labels)
     desk.tables["telco"] = telco.assign(blank_pixel=0)
-    desk.write_job(model="network", settings=SMALL.format(epochs=6))
+    settings = "width = 8\nepochs = 24\nbatch = 1024\nlearning_rate = 0.05"
+    desk.write_job(model="network", settings=settings)
     torch.manual_seed(0)
     modules = {"bank": Top(3), "telco": torch.nn.Linear(4, 8)}
     before = modules["telco"].weight.clone()
@@ -178,7 +183,7 @@ def test_check_tells_the_cost_and_the_weakness_or_that_pytorch_is_absent(desk):
     succeed(present)
     assert "Assume that the partner learns the labels" in present.out
     assert "MB of traffic" in present.out
-    assert (absent.status, "packfed[torch]" in absent.err) == (2, True)
+    assert (absent.status, '".[torch]"' in absent.err) == (2, True)
 
 
 @pytest.mark.parametrize(

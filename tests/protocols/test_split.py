@@ -162,6 +162,34 @@ def test_the_gradients_sort_the_rows_by_label_as_the_declaration_warns(monkeypat
     assert np.array_equal(seen[0] @ seen[0][0] > 0, labels == labels[0])
 
 
+def test_either_party_can_follow_the_layer_up_to_its_start_as_the_declaration_warns(monkeypatch):
+    monkeypatch.setattr(layer, "_orthogonal", lambda width: ortho_group.rvs(width, random_state=1))
+    views = {"learn": [], "activate": [], "follow": []}
+
+    def watch(name, method):
+        def watched(learner, *arguments):
+            views[name].append((arguments, result := method(learner, *arguments)))
+            return result
+
+        monkeypatch.setattr(halves.Learner, name, watched)
+
+    for name in views:
+        watch(name, getattr(halves.Learner, name))
+    modules, rest = problem("binary")
+    run = Encrypted(*modules, *rest)
+    assert np.abs(run.layer - run.start).max() > 0.02
+
+    holder, partner = np.eye(WIDTH), np.eye(WIDTH)  # start^T W, and W start^T
+    for learnt, (_, activations), ((gradient,), _) in zip(*views.values(), strict=True):
+        (_, outputs, *_), (_, own_gradient) = learnt
+        rotated = outputs @ np.linalg.inv(holder)
+        assert rotated == pytest.approx(activations @ run.start, abs=1e-3)
+        holder -= PLAN.layer_rate * rotated.T @ own_gradient
+        partner -= PLAN.layer_rate * activations.T @ gradient @ np.linalg.inv(partner.T)
+    assert run.start @ holder == pytest.approx(run.layer, abs=1e-4)
+    assert partner @ run.start == pytest.approx(run.layer, abs=1e-4)
+
+
 def one_step(activations, gradient, spoil=lambda weights: None):
     """What each party learns from one batch, and the layer before it."""
 
@@ -220,7 +248,8 @@ def test_a_reply_of_the_wrong_kind_names_its_sender():
         product.share()
 
     error = attempt(bank=holder, telco=partner).errors["telco"]
-    assert (error.exit_status, "bank" in error.message) == (3, True)
+    assert error.exit_status == 3
+    assert error.message.startswith("bank sent")
 
 
 @pytest.mark.parametrize(
@@ -257,6 +286,13 @@ class Deaf(SmoothTop):
         return self.top(self.own(columns))
 
 
+class Steep(SmoothTop):
+    """Its outputs are finite, and so is every gradient but one parameter's."""
+
+    def forward(self, columns, joined):
+        return super().forward(columns, joined) + (0 * self.top[0].bias).sqrt()
+
+
 @pytest.mark.parametrize(
     ("module", "scale", "cause"),
     [
@@ -264,6 +300,7 @@ class Deaf(SmoothTop):
         (lambda: SmoothTop(2), 1, r"gave \(5, 2\) for 5 rows, not a tensor of shape \(5, 1\)"),
         (lambda: Deaf(1), 1, "does not use its second argument"),
         (lambda: SmoothTop(1), np.nan, "infinite or not a number"),
+        (lambda: Steep(1), 1, "infinite or not a number"),
     ],
 )
 def test_a_module_that_does_not_fit_gets_a_clear_error(module, scale, cause):

@@ -69,8 +69,8 @@ class Learner:
 
     def __init__(self, half: Half, rate: float, penalty: float) -> None:
         self.half = half
-        group = {"params": [p for p in half.module.parameters() if p.requires_grad]}
-        self._adam = torch.optim.Adam([group], lr=rate, weight_decay=penalty)
+        self._trained = [p for p in half.module.parameters() if p.requires_grad]
+        self._adam = torch.optim.Adam([{"params": self._trained}], lr=rate, weight_decay=penalty)
 
     def activate(self, columns: Matrix) -> Matrix:
         """The partner's forward pass."""
@@ -107,6 +107,8 @@ class Learner:
             self._adam.zero_grad()
             torch.autograd.backward(loss)
             self._adam.step()
+        for parameter in self._trained:
+            _refuse_infinite(parameter)
 
     def moments(self) -> Arrays:
         """The optimiser's state."""

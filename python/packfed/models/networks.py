@@ -22,7 +22,7 @@ try:
 except ImportError as error:
     raise InputError(
         f'model = "network" needs PyTorch, which cannot be imported: {error}',
-        'install the extra: pip install "packfed[torch]"',
+        'install the extra, in your clone of packfed: pip install ".[torch]"',
         public_cause="it lacks PyTorch",
     ) from None
 

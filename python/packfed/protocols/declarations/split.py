@@ -14,7 +14,7 @@ OUTPUTS = Disclosure(
     Stage.TRAINING,
     (Role.LABEL_HOLDER,),
     "for every training row in every epoch, the interactive layer's outputs. They give the "
-    "partner's activations for that row up to a linear map, at first a rotation",
+    "partner's activations for that row, up to one rotation that is the same for the whole run",
 )
 GRADIENTS = Disclosure(
     "row-gradients",
@@ -27,7 +27,8 @@ SCORED_OUTPUTS = Disclosure(
     "scored-outputs",
     Stage.SCORING,
     (Role.LABEL_HOLDER,),
-    "the interactive layer's outputs, for each shared row that is held out or scored",
+    "the interactive layer's outputs, for each shared row that is held out or scored, and so that "
+    "row's activations up to the same rotation",
 )
 
 DECLARATION = Declaration(
@@ -40,8 +41,9 @@ DECLARATION = Declaration(
         "usually separates the classes.",
         "Assume that the label holder learns which rows are alike in the partner's columns. If it "
         "knows those columns for some rows, it can fit a model that estimates them for the rest.",
-        "The encryption hides the interactive layer's weights and their updates, of which each "
-        "party holds a uniform share. A party may still estimate them from the values above.",
+        "Each party holds a uniform share of the interactive layer's weights, but only their "
+        "starting rotation stays secret. From the values above, either party can follow every "
+        "update up to that rotation.",
         "The parties are trusted to follow the protocol. A label holder that chooses its gradients "
         "can steer the partner's network into passing its columns on.",
         "Each party also sees how long the other takes, and the kind of any error that stops it, "
