@@ -200,6 +200,12 @@ def test_settings_that_it_lacks_are_refused(desk, keys, cause):
         packfed.train(desk.folder / "job.toml", desk.tables, out=desk.folder / "run")
 
 
+def test_a_gpu_is_refused(desk):
+    desk.write_job(model="network")
+    with pytest.raises(packfed.InputError, match="`device` is not supported by protocol split"):
+        packfed.train(desk.folder / "job.toml", desk.tables, out=desk.folder / "run", device="cuda")
+
+
 def test_a_stored_model_scores_as_it_did_and_a_stored_checkpoint_resumes(desk):
     desk.write_job(model="network", settings="width = 2\nhidden = []\nepochs = 2\nbatch = 256")
     data = {party: STORED.parent / f"{party}.csv" for party in PARTIES}

@@ -22,4 +22,5 @@ SUPPORT = Support(
     packings={"rlwe": ("auto", "packvfl")},
     options=SplitOptions,
     row_keys=("weight",),
+    on_gpu=(),
 )
