@@ -162,7 +162,7 @@ def _lead(
         checkpoints.save(SavedTrees(**keys, scores=scores).model_dump(exclude_defaults=True))
         _show(session, TRAINING, len(forest.trees), f", loss {forest.losses[-1]:.4g}")
 
-    resumed = saved and _forest(saved, sample, checkpoints.path)
+    resumed = _forest(saved, sample, checkpoints.path) if saved else None
     with journal.step("train", TRAINING, session.link):
         forest = secureboost.train_as_label_holder(
             session.party, _peers(session, "train"), sample, terms, saved=resumed, on_tree=on_tree
@@ -266,8 +266,8 @@ def _forest(saved: SavedTrees, sample: Sample, path: Path) -> Forest:
     fits = {name: array.shape for name, array in scores.items()} == shapes
     if not (fits and counts == (count, count) and 0 < saved.kept <= count):
         raise files.damaged(path, "its trees and scores do not fit the rows")
-    keys: dict[str, Any] = {key: value for key, value in saved if key != "scores"}
-    return Forest(**keys | scores)
+    keys: dict[str, Any] = {**dict(saved), **scores}
+    return Forest(**keys)
 
 
 def _show(session: Session, stage: str, trees: int, detail: str = "") -> None:
