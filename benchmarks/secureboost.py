@@ -77,7 +77,7 @@ def _sites(labels, holder, partner):
         yield run
 
 
-def _xgboost(matrix, settings, binary, threads=CORES):
+def _xgboost(matrix, settings, binary, threads):
     keys = {"max_depth": settings["depth"], "max_bin": settings["bins"], "nthread": threads}
     keys |= {"eta": settings["learning_rate"], "tree_method": "hist"}
     keys["objective"] = "binary:logistic" if binary else "reg:squarederror"
@@ -153,9 +153,12 @@ def _synthetic(rows, trees):
     settings = {"trees": trees, "depth": 5, "bins": 32, "learning_rate": 0.3}
 
     matrix, times = xgboost.QuantileDMatrix(columns.T, labels, max_bin=32, nthread=CORES), []
-    for _ in range(4):
+    for threads in [1, CORES] * 3:
+        model = _xgboost(matrix, settings | {"trees": 0}, True, threads)
+        model.update(matrix, 0)  # The first tree also sets up, so it is not timed.
         start = time.perf_counter()
-        _xgboost(matrix, settings, True)
+        for tree in range(trees):
+            model.update(matrix, 1 + tree)
         times.append((time.perf_counter() - start) / trees)
     del matrix
     halves = (pl.DataFrame(columns[first::2], orient="col") for first in range(2))
@@ -173,7 +176,7 @@ def speed(_):
 
 
 def million(_):
-    text, runs = _synthetic(1_000_000, 2)
+    text, runs = _synthetic(1_000_000, 3)
     seconds, sent = runs[0]["seconds"], sum(run["bytes_sent"]["score"] for run in runs)
     return _noted(
         f"{text}\n\nScoring the million rows with those trees took {seconds['score']:.1f} s and "
