@@ -46,7 +46,8 @@ def allowed(left_counts: Integers, rows: int, min_cell: int) -> NDArray[np.bool_
 
 def binned(columns: Iterable[Column], rows: int, bins: int, min_cell: int) -> Binned:
     """Candidates that would set apart fewer than `min_cell` of all the rows are left out."""
-    lines, candidates, splits = [], [], []
+    lines: list[NDArray[np.uint8]] = []
+    candidates, splits = [], []
     every_row = np.arange(rows, dtype=np.uint32)
     for column in columns:
         cut = _by_threshold if column.levels is None else _by_level
@@ -77,7 +78,8 @@ def quantile_edges(values: Vector, bins: int) -> Vector:
     share = (left / np.arange(bins, 0, -1)).min()
     capped = np.minimum(counts, share)
     starts = np.searchsorted(capped.cumsum() - capped / 2, share * np.arange(1, bins))
-    return distinct[np.unique(starts.clip(1, len(distinct) - 1))]
+    edges: Vector = distinct[np.unique(starts.clip(1, len(distinct) - 1))]
+    return edges
 
 
 def _by_threshold(column: Column, bins: int) -> Iterator[tuple[NDArray[np.uint8], list[_Offer]]]:

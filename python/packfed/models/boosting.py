@@ -26,7 +26,7 @@ class Targets:
         """Of each row, under weights whose mean is 1."""
         of: Quantity | Factored = getattr(LINKS["logistic" if self.binary else "linear"], quantity)
         values = of.of(scores if self.binary else scores - self.labels, self.labels)
-        return values * (self.weights / self.weights.mean())
+        return values * (self.weights / float(self.weights.mean()))
 
     def intercept(self) -> float:
         mean = float(np.average(self.labels, weights=self.weights))

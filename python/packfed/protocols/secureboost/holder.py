@@ -184,8 +184,10 @@ def _grow(
         for k, rows in enumerate(level.rows):
             if choice := best.get(k):
                 split = own.splits[choice.first] if choice.party == me else None
-                found = {"party": choice.party, "gain": gradients.fall_in_loss(choice.gain)}
-                nodes.append(Node(rows=len(rows), left=children[k], split=split, **found))
+                party, gain = choice.party, gradients.fall_in_loss(choice.gain)
+                nodes.append(
+                    Node(rows=len(rows), left=children[k], party=party, split=split, gain=gain)
+                )
             else:
                 steps[rows] = value = options.learning_rate * gradients.leaf(totals[k])
                 nodes.append(Node(rows=len(rows), value=value))
