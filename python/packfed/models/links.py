@@ -75,6 +75,13 @@ def _sigmoid(nodes: Vector, scores: Vector) -> Matrix:
     return odds_against
 
 
+def _softplus(scores: Matrix) -> Matrix:
+    """Several times faster than `logaddexp`, which NumPy does not vectorise."""
+    tail = np.exp(-np.abs(scores))
+    values: Matrix = np.where(tail > 1e-8, np.log(1 + tail), tail) + np.maximum(scores, 0)
+    return values
+
+
 def _logistic(at: Callable[[Vector, Vector, Vector], Matrix], bound: float | None) -> Quantity:
     return Quantity(
         at,
@@ -102,7 +109,7 @@ LINKS = {
         binary=False,
     ),
     "logistic": Link(
-        loss=_logistic(lambda n, v, y: np.logaddexp(0, (n[:, None] + v) * (1 - 2 * y)), None),
+        loss=_logistic(lambda n, v, y: _softplus((n[:, None] + v) * (1 - 2 * y)), None),
         residual=_logistic(lambda n, v, y: _sigmoid(n, v) - y, 1.0),
         curvature=_logistic(lambda n, v, _: _sigmoid(n, v) * _sigmoid(-n, -v), 0.25),
         squared_residual=_logistic(lambda n, v, y: (_sigmoid(n, v) - y) ** 2, 1.0),
