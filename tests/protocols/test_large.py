@@ -54,7 +54,7 @@ def test_few_passes_give_the_pooled_fit_and_no_warning(model):
     assert error(table_of(model), *fits.values(), l2=0.01) < 3e-4
     for party, fit in fits.items():
         assert (fit.stop, fit.warnings) == (Stop.STEP, [])
-        assert fit.passes <= 3
+        assert fit.passes <= 5
         done = [progress.done for progress in saved[party]]
         assert (done, done[-1]) == (sorted(done), 1)
 

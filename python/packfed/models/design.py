@@ -51,18 +51,29 @@ class Design:
         return math.ceil(1.01 * self.unit * math.sqrt(self.rows))
 
     def scores(self, parameters: Vector) -> Vector:
-        return np.concatenate(list(self.spans.map(partial(_scores, parameters / self.unit))))
+        """Read-only. The latest are kept, since a pass asks for the same ones several times."""
+        if (key := parameters.tobytes()) not in self._latest:
+            self._latest.clear()
+            scores = np.concatenate(list(self.spans.map(partial(_scores, parameters / self.unit))))
+            scores.flags.writeable = False
+            self._latest[key] = scores
+        return self._latest[key]
+
+    @cached_property
+    def _latest(self) -> dict[bytes, Vector]:
+        return {}
 
     def means_with(self, values: Vector) -> Vector:
         """The mean over the rows of each column times `values`."""
-        means: Vector = sum(self.spans.map(_sums, values)) / np.float64(self.unit * self.rows)
-        return means
+        sums: Vector = np.sum(list(self.spans.map(_sums, values)), axis=0)
+        return sums / (self.unit * self.rows)
 
     def rough_moments(self, weights: Vector) -> Matrix:
         """The mean of weight * x x^T over the rows x, to single precision."""
         scale = float(weights.max()) or 1.0
         total = sum(self.spans.map(_rough_moments, np.sqrt(weights / scale).astype(np.float32)))
-        return np.asarray(total) * (scale / (self.unit**2 * self.rows))
+        moments: Matrix = np.asarray(total) * (scale / (self.unit**2 * self.rows))
+        return moments
 
     def standardised(self, parameters: Vector) -> Vector:
         """The coefficients that the penalty weighs: all but the intercept."""

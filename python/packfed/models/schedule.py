@@ -165,7 +165,7 @@ def _refine(
             steps, changes = np.vstack([steps, step]), np.vstack([changes, change])
 
         step = _step(passes, inverse, tolerance, point, gradient, steps, changes)
-        lengths.append(passes.total_step(_length(design, link, step)))
+        lengths.append(passes.total_step(_length(design, link, point, step)))
         origin, before, point = point, gradient, point + step
         rate = _shrinking(lengths[-3:])
         close = lengths[-1] <= _LAST_STEP and lengths[-1] * rate <= _LEFT * (1 - rate)
@@ -175,7 +175,7 @@ def _refine(
         error = SIGMOID_ERROR * (10 if lengths[-1] * _SHRINKS > 2 * _LAST_STEP else 1)
 
 
-def _length(design: Design, link: Link, step: Vector) -> float:
+def _length(design: Design, link: Link, point: Vector, step: Vector) -> float:
     """The largest change of a standardised coefficient, rounded up to four significant bits.
 
     A rare level of one class has a far optimum, which Newton's steps approach by about 1 in its
@@ -183,7 +183,8 @@ def _length(design: Design, link: Link, step: Vector) -> float:
     """
     length = float(np.abs(design.to_standard @ step).max())
     if link.binary or link.counts:
-        length = max(length, _PER_SCORE * float(np.abs(design.scores(step)).max()))
+        moves = design.scores(point) - design.scores(point + step)
+        length = max(length, _PER_SCORE * float(np.abs(moves).max()))
     fraction, exponent = np.frexp(length)
     return float(np.ldexp(np.ceil(16 * fraction) / 16, exponent))
 

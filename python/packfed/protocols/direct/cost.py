@@ -15,12 +15,12 @@ from packfed.protocols.limits import Limits
 _TERMS = {"linear": 0, "logistic": 18, "poisson": 3}
 _TERMS_AMONG_MANY = {"linear": 2, "logistic": 60}
 _PLAIN_PASSES, _FULL_PASSES, _SAMPLE_PASSES, _SKETCH_PASSES = 26, 3, 30, 12
-_ROUGH = 0.55  # of the terms, where the sigmoid is rough
+_ROUGH, _MIXED = 0.55, 0.8  # of the terms: on the sample, and on average over the full passes
 
 # Bytes on the wire for each slot of a ciphertext, and for each column in a pass.
 _TERM_BYTES, _REPLY_BYTES, _SHARE_BYTES, _SUM_BYTES, _KEY_BYTES = 25, 20, 18, 1700, 7e6
 # Seconds, with a core a party.
-_TERM_SECONDS, _ROW_SECONDS, _CELL_SECONDS, _SUM_SECONDS = 4e-8, 2e-7, 4e-9, 1.5e-4
+_TERM_SECONDS, _ROW_SECONDS, _CELL_SECONDS, _SUM_SECONDS = 9e-8, 4e-7, 8e-9, 4e-4
 
 _PROGRAM_BYTES = 330e6  # Python, the libraries, and the link's buffers
 _ROW_BYTES = 220  # ids, labels, scores and shares
@@ -45,7 +45,7 @@ def training_cost(limits: Limits, rows: int) -> Cost:
         passes = [
             (_SKETCH_PASSES, sampling.BLOCK, 0),
             (_SAMPLE_PASSES, sizes[0], terms * _ROUGH),
-            (_FULL_PASSES, rows, terms),
+            (_FULL_PASSES, rows, terms * _MIXED),
         ]
     passes.append((_matrices(limits) * columns, rows, 0))
 

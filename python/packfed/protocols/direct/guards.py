@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from packfed.protocols.limits import Limits
 
 _WEIGHTLESS = 1e-6  # of the weights' root mean square: about where a row's residual rounds to 0
 
-Columns = TypeVar("Columns", Matrix, Spans)
+Columns = TypeVar("Columns", bound=Matrix | Spans)
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,7 @@ def guard(columns: Columns, outcome: Outcome, limits: Limits) -> Guarded[Columns
 
     warnings = []
     if (thin := _thin(as_spans(columns), counted, limits.privacy.min_cell)).any():
-        if isinstance(columns, Spans):
-            columns = columns.derive(partial(np.where, thin[:, None], 0.0), len(thin))
-        else:
-            columns = np.where(thin, 0.0, columns)
+        columns = cast(Columns, _without(columns, thin))
         warnings.append(
             f"{thin.sum()} of the encoded columns got a coefficient of 0: each sets apart fewer "
             f"than min_cell = {limits.privacy.min_cell} rows that carry weight"
@@ -80,6 +77,16 @@ def _thin(columns: Spans, counted: NDArray[np.bool_], min_cell: int) -> NDArray[
     unusual = np.sum(list(columns.map(partial(_differing, usual), counted)), axis=0)
     thin: NDArray[np.bool_] = (unusual > 0) & (unusual < min_cell)
     return thin
+
+
+def _without(columns: Matrix | Spans, thin: NDArray[np.bool_]) -> Matrix | Spans:
+    if isinstance(columns, Spans):
+        return columns.derive(partial(_zeroed, thin), len(thin))
+    return _zeroed(thin, columns.T).T
+
+
+def _zeroed(thin: NDArray[np.bool_], span: Span) -> Span:
+    return np.where(thin[:, None], 0.0, span)
 
 
 def _chosen(span: Span, rows: NDArray[np.bool_]) -> Span:

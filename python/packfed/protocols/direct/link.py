@@ -6,7 +6,7 @@ A Poisson fit needs no interpolation, and each step here hands it to `counts`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Scores:
     low: float  # the interval to which u is clamped
     high: float
     reach: float  # bounds |u + v|
+    clamped: bool = False  # whether u's bounds pass that interval
 
 
 def bounds_on(scores: Vector) -> Vector:
@@ -75,7 +76,8 @@ def agree_scores(
     low, high = max(scores.low, -float(v[1]) - MARGIN), min(scores.high, float(v[0]) + MARGIN)
     for cap in CAPS:
         if max(-low, high) <= cap or _count_clamped(peer.scope(cap), side, own, cap) == 0:
-            return replace(scores, low=max(low, -cap), high=min(high, cap))
+            low, high = max(low, -cap), min(high, cap)
+            return Scores(own, low, high, scores.reach, (low, high) != (scores.low, scores.high))
     return None
 
 
@@ -170,26 +172,28 @@ def share_loss(
     session, outcome, count = side.session, side.outcome, 1 + with_residual
     unit = side.unit(side.design.unit if with_residual else 1)
     basis, bound = loss.basis(scores.low, scores.high), loss.bound(scores.reach)
+    ends = np.array([basis.low, basis.high] if scores.clamped else [])
     # The loss's factors take the bits that a product with the columns would.
     wide = side.unit(1) ** 2 // unit if with_residual else unit
 
     def weights(block: slice) -> Integers:
         u = scores.own[block]
+        if not scores.clamped:
+            return basis.weights(u, unit)
         excess = np.array([np.minimum(u - basis.low, 0), np.maximum(u - basis.high, 0)])
         return np.vstack([basis.weights(u, unit), rounded(excess * unit)])
 
     def factors(block: slice) -> Iterator[Integers]:
         assert outcome
         rows = scores.own[block], outcome.labels[block]
-        slopes = residual.at(np.array([basis.low, basis.high]), *rows)
-        values = np.vstack([loss.at(basis.nodes, *rows), slopes])
+        values = np.vstack([loss.at(basis.nodes, *rows), residual.at(ends, *rows)])
         yield rounded(values * (outcome.weights[block] * (wide / bound)))
         if with_residual:
-            values[:-2], values[-2:] = residual.at(basis.nodes, *rows), 0
+            values[: basis.rank], values[basis.rank :] = residual.at(basis.nodes, *rows), 0
             yield rounded(values * (outcome.weights[block] * unit))
 
     if outcome is None:
         shares, *rest = session.encrypt_rowwise(peer, weights, count)
     else:
-        shares, *rest = session.multiply_rowwise(peer, basis.rank + 2, factors, count)
+        shares, *rest = session.multiply_rowwise(peer, basis.rank + len(ends), factors, count)
     return SharedLoss(shares, bound / (unit * wide * side.design.rows)), rest[0] if rest else []

@@ -22,11 +22,12 @@ from packfed.runs.outsize.places import Assemble, Place
 try:
     import dask
     import distributed
+    from dask.base import is_dask_collection
     from dask.sizeof import sizeof
 except ImportError:
     raise InputError(
         "a scheduler needs Dask, which is not installed",
-        "install packfed with its `dask` extra",
+        'install the extra: pip install ".[dask]"',
         public_cause="it cannot use its cluster",
     ) from None
 
@@ -47,9 +48,8 @@ class Cluster(Place, Workers):
         # Its failures are reported once, by `_reaching`.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         with self._reaching(ValueError):
-            self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
-                self._address, set_as_default=False, timeout=_CONNECT_SECONDS
-            )
+            connect: Any = distributed.Client
+            self._client = connect(self._address, set_as_default=False, timeout=_CONNECT_SECONDS)
         self._close = weakref.finalize(self, self._client.close)
         # Unpickling a task fails, in its own way, where packfed is missing.
         with self._reaching(Exception, "install this release of packfed on it and on each worker"):
@@ -62,7 +62,7 @@ class Cluster(Place, Workers):
         self._close()
 
     def argument(self, cells: Any) -> Any:
-        return self._client.compute(cells) if dask.is_dask_collection(cells) else cells
+        return self._client.compute(cells) if is_dask_collection(cells) else cells
 
     def resident(self, make: Callable[..., Any], *arguments: Any) -> Any:
         return self.submit(partial(_Recipe, make), *arguments)

@@ -60,7 +60,8 @@ def _read(source: Source, job: Job, party: str, place: Place) -> Outsize:
         found.sources[name] = replace(feature, digest=digest), cells
         table.warnings += warnings if columnar else []
     parts: dict[str, Any] = {field.name: getattr(table, field.name) for field in fields(table)}
-    return Outsize(**parts | {"features": found})
+    parts["features"] = found
+    return Outsize(**parts)
 
 
 def _read_roles(source: _Columnar, job: Job, name: str, place: Place) -> tuple[Table, Features]:
