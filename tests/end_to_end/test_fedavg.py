@@ -106,3 +106,19 @@ def test_check_names_a_site_with_other_columns(desk, frames, capsys):
     errors = {party: future.exception(PATIENCE) for party, future in futures.items()}
     assert all(isinstance(error, packfed.PackfedError) for error in errors.values())
     assert errors["site00"].message == "site01's columns differ from site00's: it lacks \"age\""
+
+
+def test_a_network_is_trained_reported_and_scored(desk, frames):
+    pytest.importorskip("torch")
+    job = desk.folder / "job.toml"
+    text = job.read_text().replace('"logistic"', '"network"').replace("offset", "exclude")
+    job.write_text(text.replace("standard_errors = true", "rounds = 2"))
+    futures = start(desk, training(desk), ["hub", *frames])
+    results = {party: future.result(PATIENCE)[party] for party, future in futures.items()}
+    assert results["site00"].model["network"] == results["site02"].model["network"]
+    assert len(results["site01"].run["losses"]) == 2
+    report = (desk.folder / "run/site01/report.html").read_text(encoding="utf-8")
+    assert "The network" in report
+    assert "0.weight" in report
+    scores = packfed.predict(job, party="site01", data=frames["site00"], model=desk.folder / "run")
+    assert scores["prediction"].is_between(0, 1).sum() == 500

@@ -89,6 +89,9 @@ def test_levels_spelled_two_ways_get_a_warning():
     frames["site01"]["ward"] = frames["site01"]["ward"].str.title()
     [warning] = agree(frames)[1]["site01"].fitted.warnings
     assert "different levels" in warning
+    frames["site01"]["ward"] = frames["site01"]["ward"].str[0]
+    [warning] = agree(frames)[1]["site01"].fitted.warnings
+    assert warning == 'column "ward" shares no level with the others\' "east", "north", "west"'
 
 
 def test_the_smaller_of_two_owners_and_the_larger_are_warned():
@@ -104,7 +107,7 @@ def test_the_smaller_of_two_owners_and_the_larger_are_warned():
         ("site00", lambda f: f.assign(bmi=f["age"]), {}, 'site00\'s .* has "bmi" besides'),
         ("site02", lambda f: f.rename(columns={"age": "Age"}), {}, 'rename "Age" to "age"'),
         ("site02", lambda f: f.assign(dose=f["ward"]), {}, '"dose" holds text at site02'),
-        ("site01", lambda f: f, {"positive": "0"}, 'positive value is "0" at site01'),
+        ("site01", lambda f: f, {"positive": "0"}, "positive value at site01 is not"),
         ("site01", lambda f: f.drop(columns="exposure"), {"offset": None}, "site01 has none"),
     ],
 )

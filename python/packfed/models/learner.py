@@ -39,7 +39,8 @@ class Learner:
         return min(float(self.weights.sum()), 1.0)
 
     def arrays(self) -> Arrays:
-        return networks.arrays(self.module)
+        with networks.users_code("giving its state"):
+            return networks.arrays(self.module)
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         networks.load(self.module, arrays)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from packfed.models.arrays import Matrix, Vector
@@ -80,7 +81,7 @@ class Site:
         return np.minimum(scores, _STEEPEST) if self.link.counts else scores
 
     def _products(self, factors: Vector) -> Matrix:
-        return sum((block.T @ block for block in self._blocks(factors)), np.zeros((1, 1)))
+        return np.asarray(sum(block.T @ block for block in self._blocks(factors)))
 
     def _blocks(self, factors: Vector) -> Iterator[Matrix]:
         height = max(256, _CELLS_AT_ONCE // (self.columns.shape[1] + 1))
@@ -116,7 +117,7 @@ class Search(BaseModel):
         return cls(point=[0.0] * size, step=[0.0] * size, used=[True] * size)
 
     @property
-    def adrift(self) -> Vector:
+    def adrift(self) -> NDArray[np.bool_]:
         """Whether the data leaves each parameter undetermined."""
         return np.asarray((np.abs(self.step) > _ADRIFT) & (self.stop is Stop.FLAT))
 
@@ -153,7 +154,7 @@ class Search(BaseModel):
         return self.model_copy(update=moved | rest)
 
 
-def inverse(hessian: Matrix, used: Vector) -> Matrix:
+def inverse(hessian: Matrix, used: NDArray[np.bool_]) -> Matrix:
     """Of the `used` rows and columns, with zeros elsewhere. Flat directions get a finite size."""
     block, result = np.ix_(used, used), np.zeros_like(hessian)
     curvatures, directions = np.linalg.eigh(hessian[block])

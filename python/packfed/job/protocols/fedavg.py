@@ -43,4 +43,5 @@ SUPPORT = Support(
     helpers=("aggregator",),
     options=Averaging,
     standard_errors=(False, True, "robust"),
+    on_gpu=("paillier",),
 )

@@ -73,7 +73,7 @@ _CAVEATS = (
     "The privacy limits are judged over all owners' rows, the learner's own included, and for one "
     "run. An outlier, or two indicators that seldom coincide, can set single rows apart in a sum.",
     "Every owner can make the key to every upload, and the aggregator holds them all.",
-    "When columns differ, the refusal names them to the aggregator too.",
+    "A refusal tells the aggregator too which columns differ, or which count is too small.",
 )
 _OF_NETWORKS = (
     "A network's updates are far more numbers than the privacy limits allow for. Training rows "

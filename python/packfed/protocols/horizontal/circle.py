@@ -20,7 +20,7 @@ from packfed.he.sums.parts import Part, Run, Values, cut, empty_totals, packing_
 from packfed.job import Job
 from packfed.models.arrays import Vector
 from packfed.net import Link, Peer, Record
-from packfed.net.records import R
+from packfed.net.records import R, encode_array
 from packfed.protocols.declarations.fedavg import LEVELS, SIZES, TAGS
 from packfed.protocols.disclosure import Audit, Disclosure
 
@@ -103,8 +103,7 @@ class Circle:
         """The first owner's array, which is shaped as `own`."""
         if not self.leads:
             return self.first.receive_array(name, own.dtype, own.shape)
-        for peer in self.followers:
-            peer.send_array(name, own)
+        _send_to_all(self.followers, name, encode_array(own))
         return own
 
     def count(self, what: Disclosure, counts: ArrayLike, bits: int = 33) -> NDArray[np.int64]:
@@ -125,8 +124,8 @@ class Circle:
         runs = [Run(scaled.size, bits)]
         parts = self.cut(runs)
         pieces = np.split(scaled.ravel(), np.cumsum([part.length for part in parts[0]])[:-1])
-        sums = list(self.stream(what, runs, parts, pieces))
-        return np.ldexp(np.concatenate(sums).astype(float), -fraction_bits).reshape(scaled.shape)
+        sums = [each.astype(np.float64) for each in self.stream(what, runs, parts, pieces)]
+        return np.ldexp(np.concatenate(sums), -fraction_bits).reshape(scaled.shape)
 
     def cut(self, runs: Sequence[Run]) -> list[list[Part]]:
         return _cut(self.job, runs)

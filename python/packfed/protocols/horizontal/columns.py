@@ -20,7 +20,7 @@ from packfed.protocols.horizontal.schema import match_columns
 from packfed.tables import Fitted, Table, limits
 from packfed.tables.encoding import Number
 from packfed.tables.fit import Choice, assemble, fit_category, usual_value
-from packfed.tables.sheet import counted, quote
+from packfed.tables.sheet import counted, quote, quote_some
 
 Positions = NDArray[np.int64]
 
@@ -38,7 +38,7 @@ class Pooled:
 def agree_columns(circle: Circle, table: Table, rows: Positions) -> Pooled:
     """Refuses rows too few for the privacy limits before it opens any sum of their values."""
     table, min_cell = match_columns(circle, table), max(circle.job.privacy.min_cell, 1)
-    own = len(rows) if table.weights is None else np.count_nonzero(table.weights[rows])
+    own = len(rows) if table.weights is None else int(np.count_nonzero(table.weights[rows]))
     total, weighted = circle.count(COUNTS, [len(rows), own]).tolist()
     _refuse_few_rows(circle, weighted, 1)
 
@@ -75,7 +75,7 @@ def agree_columns(circle: Circle, table: Table, rows: Positions) -> Pooled:
     deviations[deviations == 0] = 1.0  # values under 1e-100 or so
     matrix -= means
     matrix /= deviations
-    warnings += _exposure(circle, int(own), weighted, width)
+    warnings += _exposure(circle, own, weighted, width)
     return Pooled(table, replace(fitted, warnings=warnings), total, means, deviations, matrix)
 
 
@@ -98,16 +98,22 @@ def _categories(
         counts = pl.DataFrame({"level": list(listed), "count": list(listed.values())})
         rare = total - sum(listed.values())
         choices[name] = fit_category(source, name, counts, min_cell, rare)
-        if common[place] and not own[place].keys() & common[place].keys():
-            warnings.append(f"column {quote(name)} has none of the other owners' levels here")
-        alike = {level.casefold(): level for level in own[place]}
-        warnings += [
-            f"column {quote(name)} has {quote(alike[level.casefold()])} here and {quote(level)} at "
-            "another owner, which are taken as different levels"
-            for level in common[place]
-            if level not in own[place] and level.casefold() in alike
-        ][:1]
+        warnings += _spelled_apart(name, own[place], common[place])
     return choices, warnings
+
+
+def _spelled_apart(name: str, own: dict[str, int], common: dict[str, int]) -> list[str]:
+    """A warning if another owner seems to spell the levels otherwise."""
+    folded, foreign = {level.casefold(): level for level in own}, sorted(common.keys() - own.keys())
+    for level in foreign:
+        if twin := folded.get(level.casefold()):
+            return [
+                f"column {quote(name)} has {quote(twin)} here and {quote(level)} at another owner, "
+                "which are taken as different levels"
+            ]
+    if foreign and all(common.get(level, count) == count for level, count in own.items()):
+        return [f"column {quote(name)} shares no level with the others' {quote_some(foreign, 3)}"]
+    return []
 
 
 def _varying(

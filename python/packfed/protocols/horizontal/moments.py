@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from packfed.models.arrays import Vector
 from packfed.protocols.declarations.fedavg import MOMENTS
@@ -22,11 +23,11 @@ def totals(circle: Circle, vectors: Sequence[Vector]) -> Vector:
     )
 
 
-def moments(circle: Circle, vectors: Sequence[Vector], counts: Vector) -> tuple[Vector, Vector]:
+def moments(circle: Circle, vectors: Sequence[Vector], counts: ArrayLike) -> tuple[Vector, Vector]:
     """Each vector's mean, and the root of its sum of squares about that, over `counts` values."""
     scales = _scales(circle, vectors)
     pairs = list(zip(vectors, scales, strict=True))
-    means = _scaled_sums(circle, [np.sum(v / s) for v, s in pairs]) * scales / counts
+    means = _scaled_sums(circle, [np.sum(v / s) for v, s in pairs]) * scales / np.asarray(counts)
     squares = [np.sum(((v - mean) / s) ** 2) for (v, s), mean in zip(pairs, means, strict=True)]
     return means, np.sqrt(_scaled_sums(circle, squares)) * scales
 
@@ -36,7 +37,8 @@ def _scales(circle: Circle, vectors: Sequence[Vector]) -> Vector:
     roots = circle.sum(
         MOMENTS, [np.sqrt(abs(v)).sum() for v in vectors], WIDEST, _ROOT_FRACTION_BITS
     )
-    return np.ldexp(1.0, 2 * np.frexp(np.maximum(roots, 2.0**-_ROOT_FRACTION_BITS))[1])
+    _, exponents = np.frexp(np.maximum(roots, 2.0**-_ROOT_FRACTION_BITS))
+    return np.asarray(np.ldexp(1.0, 2 * exponents))
 
 
 def _scaled_sums(circle: Circle, sums: Sequence[np.floating]) -> Vector:

@@ -79,10 +79,8 @@ def _refuse_other_outcomes(schemas: dict[str, _Schema]) -> None:
         )
     named = {o: outcome_named(s.positive) for o, s in schemas.items() if s.positive is not None}
     if pair := odd_one_out(named):
-        odd, usual = pair
         raise JointError(
-            f"the label's positive value is {quote(schemas[odd].positive)} at {odd}, and "
-            f"{quote(schemas[usual].positive)} at {usual}",
+            "the label's positive value at {} is not the same as at {}".format(*pair),
             "every owner spells the outcome to predict alike, and sets the same positive",
         )
     if pair := odd_one_out({owner: schema.offset for owner, schema in schemas.items()}):

@@ -130,7 +130,8 @@ def _train_regression(
     journal.tell(fitted.notes[len(pooled.fitted.notes) :], fit.warnings)
     kept = fitted.encoding.names
     parts = dict(header) | dict(linear_score(fit, fitted.encoding)) | inference_keys(fit, kept)
-    model = WholeRegression(**parts | {"link": LINKS[header.model], "positive": table.positive})
+    parts["link"], parts["positive"] = LINKS[header.model], table.positive
+    model = WholeRegression(**parts)
 
     metrics: dict[str, Any] = {"training_loss": fit.loss}
     held, weights = measurable(session, rows.held)
