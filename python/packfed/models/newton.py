@@ -77,7 +77,7 @@ class Site:
         return self._products(self.outcome.weights * residuals)
 
     def _scores(self, point: Vector) -> Vector:
-        scores = self.columns @ point[1:] + point[0] + self.outcome.offsets
+        scores: Vector = self.columns @ point[1:] + point[0] + self.outcome.offsets
         return np.minimum(scores, _STEEPEST) if self.link.counts else scores
 
     def _products(self, factors: Vector) -> Matrix:
