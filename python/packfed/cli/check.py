@@ -13,7 +13,7 @@ from packfed.job import Job
 from packfed.report.wording import aligned, duration, learners, size
 from packfed.runs.check import Findings, examine, exchange_widths, refuse_shortfall
 from packfed.runs.meeting import Meeting
-from packfed.runs.method import meeting_for
+from packfed.runs.method import meeting_for, method_for
 from packfed.runs.record import who_learns_what
 from packfed.tables.sheet import counted
 
@@ -49,6 +49,8 @@ def check(call: Call, party: str, console: Console) -> None:
     show(_certificates(meeting))
     with meeting.link() as link:
         others = exchange_widths(link, findings) if findings else None
+        if not findings:
+            method_for(job).help_compare(link, job)
         peer = link.peers[0].name if len(link.peers) == 1 else "each other party"
         show([f"The link works, and {peer} has the same job."])
         judge(others)

@@ -27,7 +27,8 @@ from packfed.job.support import STRICT, Options, Support
 # A name must do as a folder on every system, and as a certificate's DNS label (63 characters).
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
-_ADDRESS = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
+# The groups are an IPv6 host, any other host, and the port.
+ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
 
 
 def check_party_name(name: str) -> str:
@@ -226,8 +227,8 @@ class Party(_Table):
     @classmethod
     def _host_and_port(cls, address: str | None) -> str | None:
         if address is not None:
-            match = _ADDRESS.fullmatch(address)
-            if not match or not 0 < int(match[1]) < 2**16:
+            match = ADDRESS.fullmatch(address)
+            if not match or not 0 < int(match[3]) < 2**16:
                 raise ValueError('should be a host and a port, such as "bank.example:7401"')
         return address
 

@@ -134,6 +134,10 @@ class Method(ABC):
         """In `check` of a horizontal job: refuse an owner's table that does not fit the others'."""
         return
 
+    def help_compare(self, link: Link, job: Job) -> None:
+        """A helper's part in `compare`."""
+        return
+
     def agree(self, job: Job, link: Link, past: resume.Past) -> resume.Start:
         return resume.agree(
             link, past, job.helper("aggregator") if job.settings.horizontal else None
