@@ -1,6 +1,7 @@
 """Whole `loped` runs: exactness, owners that come and go, and tables that must be refused."""
 
 import json
+import re
 import shutil
 from fractions import Fraction
 from pathlib import Path
@@ -148,7 +149,7 @@ WIDE = decimals(9, {f"x{i}": 0 for i in range(60)} | {"y": 0})
         (SMALL, lambda t: t.rename({"v": "w"}), r"columns differ from [ab]'s: it lacks \"[vw]\""),
         (SMALL, lambda t: t.with_columns(v=pl.lit("x")), r"\"v\" holds .*text at b"),
         (SMALL[:39], lambda t: t, "39 training rows are too few for 2 columns"),
-        (WIDE, lambda t: t.with_columns(x3=pl.lit("1e99")), "b's numbers are too long"),
+        (WIDE, lambda t: t.with_columns(x3=pl.lit("1e99")), r"^b's numbers are too long\D*$"),
         (
             SMALL.with_columns(z=pl.col("v").cast(pl.Decimal(9, 1)) * 2 + 1),
             lambda t: t,
@@ -161,8 +162,8 @@ def test_every_party_is_told_the_cause_and_none_gets_a_model(tmp_path, frame, ch
     with Study(tmp_path, tables | {"b": change(tables["b"])}) as study:
         errors = study.errors()
     assert {type(error) for error in errors.values()} == {JointError}
-    with pytest.raises(JointError, match=cause):
-        raise JointError(*{error.message for error in errors.values()})
+    (message,) = {error.message for error in errors.values()}
+    assert re.search(cause, message)
     assert not list(study.out.glob("*/model.json"))
 
 

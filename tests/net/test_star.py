@@ -5,7 +5,7 @@ import queue
 import pytest
 
 from packfed.errors import InputError, JointError, PeerError
-from packfed.net import Endpoint, connect, listed
+from packfed.net import Endpoint, connect, listed, rpc
 from packfed.net.relay import Junction
 from sites import PATIENCE, Sites, greet, in_background
 
@@ -33,6 +33,9 @@ class Star(Sites):
 
 
 def test_a_hundred_spokes_have_only_the_streams_that_are_named(tmp_path, monkeypatch):
+    # These parties queue for one interpreter, so the last frames may be long in the relay.
+    monkeypatch.setattr(rpc, "FLUSH_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(rpc, "SILENCE_SECONDS", 10 * PATIENCE)
     relays, join = [], Junction.join
     monkeypatch.setattr(Junction, "join", lambda *call: relays.append(1) or join(*call))
     first, *rest = names = [f"a{number:02}" for number in range(100)]
@@ -41,8 +44,8 @@ def test_a_hundred_spokes_have_only_the_streams_that_are_named(tmp_path, monkeyp
     leader = star.spoke(first, others=rest)
     spokes = [star.spoke(name, others=[first]) for name in rest]
     assert list(hub.result(10 * PATIENCE)) == names
-    assert list(leader.result(PATIENCE)) == [*rest, "hub"]
-    assert all(list(spoke.result(PATIENCE)) == [first, "hub"] for spoke in spokes)
+    assert list(leader.result(10 * PATIENCE)) == [*rest, "hub"]
+    assert all(list(spoke.result(10 * PATIENCE)) == [first, "hub"] for spoke in spokes)
     assert len(relays) == 2 * len(rest)
 
 

@@ -16,7 +16,7 @@ from packfed.net.channel import Channel
 from packfed.protocols.declarations.loped import EXACT_RIDGE
 from packfed.protocols.loped.unknowns import primes_for, solution_bits
 from simulator import Message
-from study import NO_LIMITS, Study, dealt, decimals, exact_ridge, train
+from study import NO_LIMITS, SAME_KEYS, Study, dealt, decimals, exact_ridge, train
 
 ROLES = {"a": "owner", "b": "owner", "hub": "aggregator", "keys": "arbiter"}
 # What is public, or a ciphertext, by the sender's role and the receiver's.
@@ -31,20 +31,15 @@ FRAME = decimals(80, {"u": 2, "v": 2, "y": 2})
 
 def recorded(folder, frame):
     """A run, its transcript, and the arbiter's secret key."""
-    run, send, keygen = SimpleNamespace(transcript=[]), Channel.send, ridge.keygen
+    run, send = SimpleNamespace(transcript=[], secret=SAME_KEYS()[0]), Channel.send
 
     def record(channel, name, payload):
         sender = threading.current_thread().name if channel.peer == "hub" else "hub"
         run.transcript.append(Message(sender, channel.peer, name, payload))
         send(channel, name, payload)
 
-    def keep_secret():
-        run.secret, key = keygen()
-        return run.secret, key
-
     with Study(folder, dealt(frame, 40)) as run.study, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Channel, "send", record)
-        patch.setattr(ridge, "keygen", keep_secret)
         run.results = run.study.train()
     return run
 

@@ -32,4 +32,5 @@ SUPPORT = Support(
     l2=0.0,
     intercept=(True, False),
     exact=True,
+    on_gpu=(),
 )

@@ -39,8 +39,9 @@ RANK = Disclosure(
     "rank",
     Stage.TRAINING,
     _ARBITER + _AGGREGATOR,
-    "which primes divide the determinant, and which columns are collinear; the arbiter, the "
-    "equations that tie those columns. Every party is then told their names",
+    "which primes divide the determinant, and which columns are collinear. The arbiter learns the "
+    "equations that tie columns modulo each such prime, and so a constant column's value. Every "
+    "party is told the names of collinear columns",
 )
 SOLUTION = Disclosure(
     "solution",
@@ -71,9 +72,13 @@ EXACT_RIDGE = Declaration(
         "The sums are exact, with no noise added. An extreme outlier is visible in any sum that it "
         "enters, and two indicators that seldom coincide set those few rows apart.",
         "min_cell covers levels, and columns that are 0, or 1, in nearly every row. It misses a "
-        "column that is nearly constant at another value.",
+        "column that is nearly constant at another value, and the model then fits that column's "
+        "few other rows closely.",
+        "min_events_per_column does not hold, since no party can count the labels. If the label is "
+        "the same in all but a few rows, the aggregator learns the sum of those rows, and the "
+        "model reflects it.",
         "Each party also sees how long the others take, and the kind of any error that stops them, "
-        "but no cell other than a category level.",
+        "with the names and counts that it rests on, but no cell other than a category level.",
     ),
 )
 TABLES = {"`loped`": EXACT_RIDGE}

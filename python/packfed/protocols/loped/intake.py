@@ -103,10 +103,9 @@ class Intake:
                 return ridge.upload_bytes(columns.decimals, columns.bits)
         except InputError:
             pass  # They are past what an upload holds.
-        digits = {o: (round(0.301 * c.bits), c.decimals) for o, c in self._owners.items()}
-        longest = max(digits, key=lambda owner: sum(digits[owner]))
-        raise JointError(
-            "{}'s numbers are too long for an exact fit of so many columns: its sums have about {} "
-            "digits before the point, and {} after it".format(longest, *digits[longest]),
+        digits = {o: 0.301 * c.bits + c.decimals for o, c in self._owners.items()}
+        longest = max(digits, key=digits.__getitem__)
+        raise JointError(  # Every party reads this, and the digits would give an outlier's size.
+            f"{longest}'s numbers are too long for an exact fit of so many columns",
             "look for an oversized value there, or round with `decimals` under [job]",
         )
