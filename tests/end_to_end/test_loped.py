@@ -15,10 +15,14 @@ from sklearn.linear_model import Ridge
 
 import packfed
 from end_to_end.harness import Desk, succeed
+from packfed.api.calls import Call
+from packfed.api.console import Console
+from packfed.cli.check import check
 from packfed.errors import InputError, JointError, PeerError
 from packfed.job import load_job
 from packfed.net import keygen
 from packfed.protocols.loped.unknowns import Unknowns
+from sites import in_background
 from study import NO_LIMITS, PATIENCE, Study, dealt, decimals, exact_ridge, train
 
 STORED = Path(__file__).parents[1] / "formats" / "1" / "loped"
@@ -165,6 +169,26 @@ def test_every_party_is_told_the_cause_and_none_gets_a_model(tmp_path, frame, ch
     (message,) = {error.message for error in errors.values()}
     assert re.search(cause, message)
     assert not list(study.out.glob("*/model.json"))
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (SMALL.select("y", "v", "u"), None),
+        (SMALL.drop("v"), "b's columns differ from a's: it lacks \"v\""),
+        (SMALL.with_columns(v=pl.lit("x")), 'column "v" holds text at b, and numbers at a'),
+    ],
+)
+def test_check_compares_the_owners_columns(tmp_path, table, cause):
+    with Study(tmp_path, {"a": SMALL, "b": table}) as study:
+        job = load_job(study.document)
+
+        def checking(party):
+            call = Call(job, study.tables.get(party), party, tmp_path / f"{party}.key", PATIENCE)
+            return in_background(lambda: check(call, party, Console()))
+
+        errors = [party.exception(PATIENCE) for party in [*map(checking, job.parties)]]
+    assert [error and error.message for error in errors] == [cause] * 4
 
 
 def test_an_owner_encrypts_under_no_key_but_the_arbiters(tmp_path):

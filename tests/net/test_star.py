@@ -34,7 +34,7 @@ class Star(Sites):
 
 def test_a_hundred_spokes_have_only_the_streams_that_are_named(tmp_path, monkeypatch):
     # These parties queue for one interpreter, so the last frames may be long in the relay.
-    monkeypatch.setattr(rpc, "FLUSH_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(rpc, "FLUSH_SECONDS", 2 * PATIENCE)
     monkeypatch.setattr(rpc, "SILENCE_SECONDS", 10 * PATIENCE)
     relays, join = [], Junction.join
     monkeypatch.setattr(Junction, "join", lambda *call: relays.append(1) or join(*call))

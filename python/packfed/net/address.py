@@ -2,15 +2,13 @@
 
 import base64
 import ipaddress
-import re
 import urllib.request
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packfed.errors import InputError
-
-_FORM = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
+from packfed.job.schema import ADDRESS
 
 
 class Address(NamedTuple):
@@ -30,7 +28,7 @@ class Proxy:
 
 
 def parse_address(text: str) -> Address:
-    match = _FORM.fullmatch(text)
+    match = ADDRESS.fullmatch(text)
     if not match or int(match[3]) >= 1 << 16:
         raise InputError(f"{text!r} is not an address", "write HOST:PORT, as in bank.example:7401")
     return Address(match[1] or match[2], int(match[3]))

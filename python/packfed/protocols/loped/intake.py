@@ -1,6 +1,7 @@
 """The aggregator's side of the uploads: it lines up each owner's columns, and merges its sums."""
 
 import threading
+from collections.abc import Collection, Mapping
 
 from packfed._core import ridge
 from packfed.errors import InputError, JointError, MalformedError
@@ -8,7 +9,14 @@ from packfed.job import Job
 from packfed.net import Peer
 from packfed.protocols.declarations.loped import COLUMNS, PLACES
 from packfed.protocols.disclosure import Audit
-from packfed.protocols.loped.messages import LIST_BYTES, SIGNATURE_BYTES, Columns, Encoded, Placed
+from packfed.protocols.loped.messages import (
+    LIST_BYTES,
+    SIGNATURE_BYTES,
+    Columns,
+    Encoded,
+    Kinds,
+    Placed,
+)
 from packfed.protocols.loped.unknowns import first_column, most_columns, solution_bits
 from packfed.tables.columns_differ import odd_one_out, refuse_other_columns
 from packfed.tables.sheet import quote
@@ -58,7 +66,7 @@ class Intake:
                 raise MalformedError("a column's levels repeat, or there are none")
         with self._lock:
             self._owners[owner.name] = columns
-            self._refuse_unlike()
+            _refuse_unlike({name: own.kinds for name, own in self._owners.items()})
             places = self._place(owner.name, columns.encoded)
             limit = self._upload_bytes(columns)
         PLACES.report(self._audit, len(columns.encoded))
@@ -68,22 +76,6 @@ class Intake:
         upload = owner.receive("upload", limit)
         with self._lock, owner.blamed():
             self.evaluator.merge(upload, columns.decimals, columns.bits)
-
-    def _refuse_unlike(self) -> None:
-        owners = self._owners
-        refuse_other_columns({owner: columns.levels for owner, columns in owners.items()})
-        for name in next(iter(owners.values())).levels:
-            kinds = {o: "text" if c.levels[name] else "numbers" for o, c in owners.items()}
-            if pair := odd_one_out(kinds):
-                where = ", and ".join(f"{kinds[owner]} at {owner}" for owner in pair)
-                raise JointError(
-                    f"column {quote(name)} holds {where}",
-                    "if it holds codes, every owner lists it under categorical",
-                )
-        if pair := odd_one_out({owner: columns.offset for owner, columns in owners.items()}):
-            raise JointError(
-                f"only one of {' and '.join(pair)} has an offset", "set it for all owners, or none"
-            )
 
     def _place(self, owner: str, encoded: list[Encoded]) -> list[int]:
         most = most_columns(self.job.settings)
@@ -108,4 +100,27 @@ class Intake:
         raise JointError(  # Every party reads this, and the digits would give an outlier's size.
             f"{longest}'s numbers are too long for an exact fit of so many columns",
             "look for an oversized value there, or round with `decimals` under [job]",
+        )
+
+
+def compare(owners: Collection[Peer]) -> None:
+    """For `check`, with every owner there at once."""
+    _refuse_unlike({o.name: o.receive_record("kinds", Kinds, LIST_BYTES) for o in owners})
+    for owner in owners:
+        owner.send("alike", b"")
+
+
+def _refuse_unlike(owners: Mapping[str, Kinds]) -> None:
+    refuse_other_columns({owner: kinds.text for owner, kinds in owners.items()})
+    for name in next(iter(owners.values())).text:
+        holds = {o: "text" if kinds.text[name] else "numbers" for o, kinds in owners.items()}
+        if pair := odd_one_out(holds):
+            where = ", and ".join(f"{holds[owner]} at {owner}" for owner in pair)
+            raise JointError(
+                f"column {quote(name)} holds {where}",
+                "if it holds codes, every owner lists it under categorical",
+            )
+    if pair := odd_one_out({owner: kinds.offset for owner, kinds in owners.items()}):
+        raise JointError(
+            f"only one of {' and '.join(pair)} has an offset", "set it for all owners, or none"
         )

@@ -26,6 +26,13 @@ class Standing(Record):
     done: bool  # whether it has this owner's upload, or needs the arbiter no more
 
 
+class Kinds(Record):
+    """What owners' tables must have in common."""
+
+    text: dict[Text, bool]  # by column
+    offset: bool
+
+
 class Columns(Record):
     """What an owner says of its sums."""
 
@@ -38,6 +45,10 @@ class Columns(Record):
     @property
     def encoded(self) -> list[Encoded]:
         return encoded(self.levels)
+
+    @property
+    def kinds(self) -> Kinds:
+        return Kinds(text={n: bool(own) for n, own in self.levels.items()}, offset=self.offset)
 
 
 class Placed(Record):

@@ -20,6 +20,7 @@ from packfed.protocols.loped.messages import (
     SIGNATURE_BYTES,
     Absent,
     Columns,
+    Kinds,
     Model,
     Patience,
     Placed,
@@ -68,6 +69,13 @@ def levels_of(table: Table, rows: Positions, settings: Settings) -> dict[str, li
             public_cause=f"its table has more than {most} columns, counting one for every level",
         )
     return levels
+
+
+def compare(aggregator: Peer, table: Table) -> None:
+    """For `check`: the columns' names and kinds, which training would disclose too."""
+    text = {name: cells.dtype == pl.String for name, cells in sorted(table.features.items())}
+    aggregator.send_record("kinds", Kinds(text=text, offset="offset" in table.roles.values()))
+    aggregator.receive("alike", 0)
 
 
 def summarise(table: Table, rows: Positions, settings: Settings) -> Contribution:

@@ -16,7 +16,7 @@ from packfed.net import Link, listed
 from packfed.net.identity import Certificate, load_certificate
 from packfed.protocols.loped import learning, owner
 from packfed.protocols.loped.desk import Desk
-from packfed.protocols.loped.intake import Intake
+from packfed.protocols.loped.intake import Intake, compare
 from packfed.protocols.loped.messages import Model, Standing
 from packfed.runs import resume
 from packfed.runs.events import Stage
@@ -58,6 +58,13 @@ class Loped(HorizontalRegression):
     def linked(self, job: Job, party: str) -> Sequence[str]:
         hub = job.helper("aggregator")
         return tuple(job.parties) if party == hub else (party, hub)
+
+    def compare(self, link: Link, job: Job, table: Table) -> None:
+        owner.compare(link.peer(job.helper("aggregator")), table)
+
+    def help_compare(self, link: Link, job: Job) -> None:
+        if link.me == job.helper("aggregator"):
+            compare([link.peer(name) for name in job.data_parties])
 
     def visitors(self, job: Job, past: resume.Past) -> Collection[str]:
         solved = past.checkpoint and past.checkpoint.state
