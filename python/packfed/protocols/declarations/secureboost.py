@@ -74,6 +74,11 @@ _WHOLE = Declaration(
         "each row's gradient, so in small nodes it can work out which rows each candidate sends "
         "left. Over many trees it can approach the order of the rows in a partner's columns, up "
         "to the bins, though not the columns' names or values.",
+        "The shuffle hides which column and threshold a candidate is, but not that it came "
+        "before: at the root, its sum of Hessians changes little from tree to tree, and under the "
+        "squared loss not at all. Those sums also show about how many rows it sends left.",
+        "In scoring, a holdout included, the turns are single rows' and min_cell does not cover "
+        "them. Over many trees they can place a row in its bin of a partner's column, unnamed.",
         "The parties are trusted to follow the protocol. A label holder that makes up its "
         "gradients can read each row's bin in every column.",
         "A partner that has a column like one of the label holder's can infer that column's "
