@@ -93,7 +93,7 @@ def problem(rows=400, *, binary=True, held=0, partners=("telco",), seed=0):
         party: [Column(f"{party}-{k}", x[2 * place + k]) for k in range(2)]
         for place, party in enumerate(["bank", *partners])
     }
-    columns[partners[0]].append(Column("plan", plan, ("basic", "family", "gold")))
+    columns[partners[0]].append(Column("kind of plan", plan, ("basic", "family", "gold")))
     return Problem(columns, labels.astype(float), rng.uniform(0.5, 3, rows), held)
 
 

@@ -1,5 +1,6 @@
 """Boosted trees through the commands and the Python calls."""
 
+import json
 import shutil
 
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.metrics import roc_auc_score, root_mean_squared_error
 import packfed
 from end_to_end.harness import PARTIES, PATIENCE, Desk, stopped_at, succeed
 from packfed.job import load_job
+from packfed.models.tensors import StoredArray
+from packfed.runs.folder import RunFolder
 from packfed.tables import holdout, read_training
 
 SETTINGS = "trees = 6\ndepth = 3\nlearning_rate = 0.4"
@@ -137,6 +140,41 @@ def test_a_label_that_the_shared_rows_all_have_is_refused(desk):
     bank, telco = at_sites(desk, packfed.train, out=desk.folder / "run")
     assert "fewer than two values in the training rows" in str(bank.exception(PATIENCE))
     assert "its label does not vary" in str(telco.exception(PATIENCE))
+
+
+def test_a_gpu_is_refused_on_rlwe_alone(desk):
+    job = desk.folder / "job.toml"
+    desk.write_job(model="boost", settings='scheme = "paillier"')
+    assert load_job(job).settings.can_use("device")
+    desk.write_job(model="boost")
+    with pytest.raises(packfed.InputError, match="`device` is not supported"):
+        packfed.train(job, desk.tables, out=desk.folder / "run", device="cuda")
+
+
+@pytest.mark.parametrize(("key", "value"), [("scores", np.inf), ("kept", 9), ("losses", [np.nan])])
+def test_a_damaged_checkpoint_is_refused(key, value, desk, monkeypatch):
+    save = RunFolder.save_checkpoint
+
+    def damage_and_stop(folder, origin, state):
+        save(folder, origin, state)
+        if not (state and "scores" in state):
+            return
+        saved = json.loads(folder.checkpoint.read_text())
+        if key == "scores":
+            rows = state["scores"]["scores"]["shape"]
+            saved["state"][key]["scores"] = StoredArray.of(np.full(rows, value)).model_dump()
+        else:
+            saved["state"][key] = value
+        folder.checkpoint.write_text(json.dumps(saved))
+        raise packfed.InputError("stopped after one tree")
+
+    desk.write_job(model="boost", settings="trees = 2\ndepth = 1")
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "save_checkpoint", damage_and_stop)
+        assert all(s.exception(PATIENCE) for s in at_sites(desk, packfed.train, out=desk.folder))
+    bank, telco = at_sites(desk, packfed.train, out=desk.folder, resume=True)
+    assert "checkpoint.json is damaged" in str(bank.exception(PATIENCE))
+    assert isinstance(telco.exception(PATIENCE), packfed.PeerError)
 
 
 def test_check_says_what_trees_disclose(desk):

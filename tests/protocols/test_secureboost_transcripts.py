@@ -5,13 +5,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from forests import left_sums, problem, train
+from forests import ClearHistograms, left_sums, problem, train
 from packfed._core.trees import Histogram
 from packfed.errors import PeerError
 from packfed.models.bins import binned
 from packfed.models.trees import nodes_of
 from packfed.net import Peer
+from packfed.net.records import encode_record
 from packfed.protocols.disclosure import Role, Stage
+from packfed.protocols.secureboost.levels import Offer, Progress
 
 CASE = problem(360, held=60, partners=("shop", "telco"))
 SEALED = {"key", "gradients", "histograms"}
@@ -148,19 +150,27 @@ def test_names_thresholds_and_leaves_stay_with_their_owner(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "byte", "message"),
+    ("sender", "name", "damage", "fault"),
     [
-        ("members", 0, "fewer than min_cell"),
-        ("choices", 7, "cannot be split"),
-        ("histograms", 0, ""),
+        ("bank", "members", 0, "fewer than min_cell"),
+        ("telco", "members", 255, "fewer than min_cell"),
+        ("bank", "choices", 7, "cannot be split"),
+        ("bank", "progress", Progress(trees=1, done=True), "more trees than there are"),
+        ("telco", "shape", Offer(columns=1, candidates=65, saved=0), "do not fit its columns"),
+        ("bank", "gradients", 0, ""),
+        ("telco", "histograms", 0, ""),
     ],
 )
-def test_a_damaged_message_is_blamed_on_its_sender(name, byte, message, monkeypatch):
+def test_a_damaged_message_is_blamed_on_its_sender(sender, name, damage, fault, monkeypatch):
+    """`damage` is the record that is sent instead, or the value of every byte."""
     send = Peer.send
 
     def damaged(self, called, payload):
-        send(self, called, bytes([byte]) * len(payload) if called == name else payload)
+        if called == name and self.name != sender:
+            fills = isinstance(damage, int)
+            payload = bytes([damage]) * len(payload) if fills else encode_record(damage)
+        send(self, called, payload)
 
     monkeypatch.setattr(Peer, "send", damaged)
-    with pytest.raises(PeerError, match=f"(bank|telco).*{message}"):
-        train(problem(100), None, trees=1)
+    with pytest.raises(PeerError, match=f"^{sender} sent a malformed message: .*{fault}"):
+        train(problem(100), None if name in SEALED else ClearHistograms, trees=1)

@@ -12,7 +12,8 @@ from packfed._core import trees
 from packfed.models.arrays import Vector
 
 Bits = NDArray[np.uint8]  # for each of some nodes, a bit for each row: set if it goes left
-Score = Annotated[float, Field(gt=-1e150, lt=1e150)]  # so that a sum's square is finite
+SCORE_BOUND = 1e150  # so that a sum's square is finite
+Score = Annotated[float, Field(gt=-SCORE_BOUND, lt=SCORE_BOUND)]
 
 
 @dataclass(frozen=True)

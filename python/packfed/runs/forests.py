@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
 from scipy.special import expit
 
 from packfed.models.arrays import Vector
@@ -115,6 +115,6 @@ class SavedTrees(BaseModel):
 
     trees: tuple[Tree, ...]
     kept: int = 0
-    losses: tuple[float, ...] = ()
-    held_losses: tuple[float, ...] = ()
+    losses: tuple[FiniteFloat, ...] = ()
+    held_losses: tuple[FiniteFloat, ...] = ()
     scores: StoredArrays = {}

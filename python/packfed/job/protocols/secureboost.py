@@ -41,4 +41,5 @@ SUPPORT = Support(
     data_parties=(2, 8),
     options=Boosting,
     row_keys=("weight",),
+    on_gpu=("paillier",),
 )

@@ -18,7 +18,7 @@ from packfed.models.arrays import Vector
 from packfed.models.bins import Binned, binned
 from packfed.models.boosting import Targets
 from packfed.models.tensors import restored, stored
-from packfed.models.trees import Tree
+from packfed.models.trees import SCORE_BOUND, Tree
 from packfed.net import Peer
 from packfed.protocols import secureboost
 from packfed.protocols.secureboost import Forest, Sample, Terms
@@ -264,6 +264,7 @@ def _forest(saved: SavedTrees, sample: Sample, path: Path) -> Forest:
     count = len(saved.trees)
     counts = len(saved.losses), len(saved.held_losses) if sample.held_targets else count
     fits = {name: array.shape for name, array in scores.items()} == shapes
+    fits = fits and all((np.abs(array) < SCORE_BOUND).all() for array in scores.values())
     if not (fits and counts == (count, count) and 0 < saved.kept <= count):
         raise files.damaged(path, "its trees and scores do not fit the rows")
     keys: dict[str, Any] = {**dict(saved), **scores}
