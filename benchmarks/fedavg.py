@@ -27,8 +27,8 @@ VALUES, OWNERS = 25_000_000, 10
 # Each contestant's settings, and the values that it is timed on.
 OURS = {
     "RLWE": ({}, VALUES),
-    "Paillier, batched": ({"scheme": "paillier"}, 1 << 15),
-    "Paillier, unbatched": ({"scheme": "paillier", "packing": "paillier"}, 1 << 9),
+    "Paillier, batched": ({"scheme": "paillier"}, 1 << 14),
+    "Paillier, unbatched": ({"scheme": "paillier", "packing": "paillier"}, 1 << 8),
 }
 TENSEAL_VALUES = 1 << 18
 

@@ -61,6 +61,7 @@ class Sum:
             raise InputError(f"packing is {packing!r}", f"with {scheme}, choose {choices}")
         self._scheme, packing = scheme, packing_for(scheme, packing)
         self._layout = Layout(entries, bits, _positive("max_weight", max_weight))
+        self._spare: list[io.BytesIO] = []
         self._parts = cut(self._layout.runs, self._owners, packing)
         terms = [(e.shape, e.exact or e.bound) for e in entries], self._layout.max_weight
         self._digest = hashlib.sha256(repr((terms, bits, self._owners, packing)).encode()).digest()
@@ -89,7 +90,7 @@ class Sum:
         encoded = self._layout.encode(self._parts, checked, float(weight))
         for part, values in zip(chain(*self._parts), encoded, strict=True):
             out.write(part.encrypt(key, values))
-        return out.getvalue()
+        return self._finish(out)
 
     def add(self, uploads: Iterable[bytes] | Mapping[str, bytes]) -> bytes:
         """The encrypted sum. It needs no key, and reads one upload at a time.
@@ -122,7 +123,7 @@ class Sum:
             raise InputError("there is no upload to add")
         out = self._begin(label, len(seen))
         out.writelines(map(bytes, totals))
-        return out.getvalue()
+        return self._finish(out)
 
     def decrypt(self, key: Key, total: bytes) -> list[NDArray[np.float64]]:
         """The weighted sums."""
@@ -152,10 +153,23 @@ class Sum:
         return key.derive("label", size=8)
 
     def _begin(self, label: bytes, uploads: int) -> io.BytesIO:
-        """A buffer that grows in place, and becomes `bytes` with no copy."""
-        out = io.BytesIO()
+        """A buffer that becomes `bytes` with no copy.
+
+        Fresh pages cost as much as the encryption, so it is the last message's. `BytesIO` writes
+        over that if the caller has dropped it, and else copies it first.
+        """
+        try:
+            out = self._spare.pop()
+        except IndexError:
+            out = io.BytesIO()
+        out.seek(0)
         out.write(_HEADER.pack(_MAGIC, self._digest, label, secrets.token_bytes(16), uploads))
         return out
+
+    def _finish(self, out: io.BytesIO) -> bytes:
+        out.truncate()
+        data, self._spare = out.getvalue(), [out]
+        return data
 
     def _open(self, data: bytes, *, summed: bool) -> tuple[bytes, bytes, int, list[memoryview]]:
         if not isinstance(data, bytes | bytearray | memoryview):
