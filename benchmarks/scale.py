@@ -22,7 +22,7 @@ from packfed.report.wording import size
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "large-tables.md"
 CAP = "700MB"
-CLUSTER_CAP, WORKER_CAP, WORKERS = "3GB", "1.5GB", 2
+CLUSTER_CAP, WORKER_CAP, WORKERS = "3GB", "3GB", 2
 _COSTS = ["passes, full + small", "training, s", "traffic a row", "peak memory", "difference"]
 
 

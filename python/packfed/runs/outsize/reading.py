@@ -26,6 +26,7 @@ class _Columnar:
     header: list[str]
     texts: set[int]  # the columns that may hold numbers as text
     cells: Callable[[int], Any]
+    on_workers: bool = False
 
 
 def is_dask_frame(source: object) -> bool:
@@ -84,6 +85,8 @@ def _read_roles(source: _Columnar, job: Job, name: str, place: Place) -> tuple[T
     texts = columns({header.header[at] for at in source.texts} & wanted - categorical)
     marks = "".join(set[str]().union(*texts.run(features.marks_shown, texts)))
     roles = columns(special)
+    if not source.on_workers:  # They are wanted here, and a long column of ids is costly to send.
+        roles = Features(Disk(), roles.sources)
     read = dict(zip(roles, roles.run(Feature.sheet, roles), strict=True))
     # The features are there by name alone: a column of the null type takes no memory.
     blank = pl.repeat(None, read[min(special)].cells.height, eager=True)
@@ -106,7 +109,8 @@ def _columnar(source: Any) -> _Columnar | None:
         frame = source if source.index.name in (None, *source.columns) else source.reset_index()
         texts = {at for at, kind in enumerate(frame.dtypes) if kind.kind not in "biuf"}
         names = list(frame.columns)
-        return _Columnar("the frame", list(map(str, names)), texts, lambda at: frame[[names[at]]])
+        header = list(map(str, names))
+        return _Columnar("the frame", header, texts, lambda at: frame[[names[at]]], on_workers=True)
     name = "the frame"
     if isinstance(source, str | os.PathLike) and _is_parquet(path := Path(source)):
         name, source = str(path), pl.scan_parquet(path.resolve(), glob=False)
