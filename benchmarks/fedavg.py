@@ -200,7 +200,7 @@ def regression(model, owners):
 
 
 def regressions_block():
-    cases = [("linear", 10), ("logistic", 10), ("poisson", 10), ("logistic", 100)]
+    cases = [("linear", 10), ("logistic", 10), ("poisson", 10)]
     header = ["model", "owners", "passes", "training", "sent by an owner"]
     header += ["standardised coefficients, off by", "standard errors, off by a share of"]
     return table(header, [regression(*case) for case in cases])

@@ -121,4 +121,4 @@ def test_a_network_is_trained_reported_and_scored(desk, frames):
     assert "The network" in report
     assert "0.weight" in report
     scores = packfed.predict(job, party="site01", data=frames["site00"], model=desk.folder / "run")
-    assert scores["prediction"].is_between(0, 1).sum() == 500
+    assert scores["prediction"].between(0, 1).sum() == 500
