@@ -14,7 +14,7 @@ from packfed.protocols.declarations import declared
 from packfed.protocols.disclosure import Role
 
 SETTINGS = {"l2": 0, "standard_errors": "robust"}
-SECRETS = ("Ada Lovelace", "kuru")
+SECRETS = ("Ada Lovelace", "quarantine wing")  # too long to turn up in a ciphertext by chance
 
 
 def tables():
@@ -125,6 +125,16 @@ def test_rare_levels_and_lone_values_are_in_no_message_and_no_sum(run):
     assert sorted(weighted) == sorted(ord(c) * n for text, n in spelled.items() for c in text)
     # Only the three columns that are kept have their scales, means and deviations opened.
     assert [len(values) for name, values in sums if name == "moments"][:3] == [3, 3, 3]
+
+
+def test_a_level_too_rare_at_every_site_is_not_even_hashed(run):
+    _, run = run
+    key = Key.from_bytes("rlwe", between(run, "site00", "site01")[0].payload)
+    sent = next(m.payload for m in between(run, "site01", "hub") if m.name == "tags")
+    wards = ("east", "west", "<i>south</i>")  # neither the rare ward, nor any patient
+    assert sent == b"".join(
+        sorted(key.derive("tag", json.dumps((0, w)).encode(), 16) for w in wards)
+    )
 
 
 def test_of_two_owners_each_can_work_out_the_others_sums_as_declared(run):

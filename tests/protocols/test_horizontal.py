@@ -84,6 +84,29 @@ def test_an_owner_keeps_no_rare_level_of_anothers():
     assert [kind.other for kind in kinds] == [("p",), ("q", "r"), ("(rare at other sites)",)]
 
 
+def test_a_level_with_just_enough_rows_is_found_however_they_are_spread():
+    spreads = {"even": (5, 5), "odd": (1, 9), "short": (4, 5)}
+    frames = hospitals(sizes=(200, 200))
+    for site, frame in enumerate(frames.values()):
+        rare = [level for level, rows in spreads.items() for _ in range(rows[site])]
+        frame["ward"] = starting(frame, *rare, rest="usual")
+    _, agreed = agree(frames)
+    for owner in frames:
+        names = agreed[owner].fitted.encoding.names
+        assert [name for name in names if "=" in name] == ["ward=even", "ward=odd"]
+
+
+def test_a_negative_length_in_a_sum_is_refused(monkeypatch):
+    count = horizontal.Circle.count
+
+    def negated(circle, what, counts, bits=33):
+        return count(circle, what, counts, bits) * (1 if bits == 33 else -1)
+
+    monkeypatch.setattr(horizontal.Circle, "count", negated)
+    with pytest.raises(PeerError, match="the sum from hub spells no level"):
+        agree(hospitals())
+
+
 def test_levels_spelled_two_ways_get_a_warning():
     frames = hospitals()
     frames["site01"]["ward"] = frames["site01"]["ward"].str.title()

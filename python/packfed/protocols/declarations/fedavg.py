@@ -12,13 +12,15 @@ SIZES = _entry(
     "sizes",
     Role.AGGREGATOR,
     "the name and length of each sum, which give the numbers of columns, levels, parameters and "
-    "passes, and the total length of the levels' names",
+    "passes, and the total length of the levels' names; and the size of each sealed message that "
+    "it relays between owners",
 )
 TAGS = _entry(
     "tags",
     Role.AGGREGATOR,
-    "a keyed hash of each level that each owner has, and of a nearly constant column's usual "
-    "value. It cannot read them, but sees how many each owner has and which owners share them",
+    "from each owner, a keyed hash of each level that has min_cell / owners rows there, and of its "
+    "usual value in a column that barely varies within sites. It cannot read them, but sees how "
+    "many each owner has and which owners share them",
 )
 COLUMNS = _entry(
     "columns",
@@ -38,8 +40,9 @@ COUNTS = _entry(
 LEVELS = _entry(
     "levels",
     Role.OWNER,
-    "how many rows in all have each of those hashes, however few; and the name of each level "
-    "that has min_cell rows in all. A rarer level is never spelled, but an owner can test a guess",
+    "those hashes, and how many rows in all have each, however few; and the name of each level "
+    "that has min_cell rows in all. No other is spelled, but an owner can test guesses against "
+    "any hash, and so find a number or a likely word",
 )
 MOMENTS = _entry(
     "moments",
@@ -72,8 +75,10 @@ _CAVEATS = (
     "and so do all owners but one, together, of the last. One that dwarfs the rest hides little.",
     "The privacy limits are judged over all owners' rows, the learner's own included, and for one "
     "run. An outlier, or two indicators that seldom coincide, can set single rows apart in a sum.",
+    "With min_cell owners or more, even a level of one row is hashed. So exclude ids and names, or "
+    "an owner can test whether a person is at another site, and the aggregator count those shared.",
     "Every owner can make the key to every upload, and the aggregator holds them all.",
-    "A refusal tells the aggregator too which columns differ, or which count is too small.",
+    "A refusal tells the aggregator too which columns differ, or the count that is too small.",
 )
 _OF_NETWORKS = (
     "A network's updates are far more numbers than the privacy limits allow for. Training rows "

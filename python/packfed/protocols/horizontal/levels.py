@@ -2,6 +2,9 @@
 
 Levels travel as keyed hashes, and their rows are counted under encryption. Only a level with
 enough rows in all is then spelled, also by a sum: each owner adds its bytes times its own rows.
+
+Every owner can test guesses against a hash. A level with enough rows in all has an even share of
+them at some owner, so an owner offers no level of which it has fewer.
 """
 
 import json
@@ -36,7 +39,8 @@ def unite_levels(
     """
     rows = {**own, **(withheld or {})}
     levels = {circle.tag(json.dumps(level)): level for level in rows}
-    union = circle.unite([tag for tag, level in levels.items() if level in own])
+    share = min_cell / len(circle.job.data_parties)
+    union = circle.unite([tag for tag, level in levels.items() if own.get(level, 0) >= share])
     known = [levels.get(tag) for tag in union]
     totals = circle.count(LEVELS, [rows[level] if level else 0 for level in known])
     common = [(level, int(n)) for level, n in zip(known, totals, strict=True) if n >= min_cell]
@@ -47,7 +51,9 @@ def unite_levels(
     shares = np.array([rows[level] if level else 0 for level, _ in common], np.int64)
     names = [json.dumps(level).encode() if level else b"" for level, _ in common]
     lengths = circle.count(LEVELS, shares * [*map(len, names)], _SPELLING_BITS) // counts
-    if lengths.sum() > _LONGEST:
+    if (lengths <= 0).any():
+        raise _misspelled(circle)
+    if lengths.sum(dtype=float) > _LONGEST:
         raise JointError(
             f"the names of the owners' levels take over {_LONGEST:,} bytes",
             "list columns of free text under exclude",
@@ -62,5 +68,9 @@ def unite_levels(
             for piece, (_, total) in zip(pieces, common, strict=False)
         }
     except ValidationError:
-        hub = circle.job.helper("aggregator")
-        raise PeerError(f"the sum from {hub} spells no level: an owner's part is wrong") from None
+        raise _misspelled(circle) from None
+
+
+def _misspelled(circle: Circle) -> PeerError:
+    hub = circle.job.helper("aggregator")
+    return PeerError(f"the sum from {hub} spells no level: an owner's part is wrong")

@@ -33,7 +33,7 @@ from packfed.runs.regression import (
 from packfed.runs.requests import Resources
 from packfed.runs.saved import LINKS, ModelPart, WholeRegression
 from packfed.runs.stored import decode
-from packfed.tables import Source, Table, read_scoring
+from packfed.tables import Source, Table
 from packfed.tables.fit import leave_out
 
 _ADDING = "adding the owners' uploads"
@@ -93,9 +93,6 @@ class Fedavg(HorizontalRegression):
         if decode(ModelPart, data, path).model == "network":
             return decode(_networks().AveragedNetwork, data, path)
         return super().decode_model(data, path)
-
-    def read_for_scoring(self, data: Source, job: Job, party: str, model: Any) -> Table:
-        return read_scoring(data, job, party, [model.encoding])
 
     def predict_locally(self, table: Table, model: Any, resources: Resources) -> pl.DataFrame:
         if model.model != "network":
