@@ -30,7 +30,8 @@ def as_residues(modulus: Modulus, values: Fixed) -> Residues:
 
 
 def centred(values: Fixed, t: int) -> Fixed:
-    return (values + t // 2) % t - t // 2
+    nearest: Fixed = (values + t // 2) % t - t // 2
+    return nearest
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Lifted:
         """A share of the vector times a public factor, to within 1.5. No message is needed."""
         top, bottom = factor.as_integer_ratio()
         own = (2 * top * self.whole + bottom) // (2 * bottom)
-        return (own + round(factor * self.t) * self.wraps) % self.t
+        share: Fixed = (own + round(factor * self.t) * self.wraps) % self.t
+        return share
 
 
 class Arithmetic:

@@ -73,7 +73,8 @@ def one_pass(
             loss.times(factor * gradient_unit(side)),
             penalty.times(factor * unit / side.design.unit),
         )
-        return (parts[0] + parts[1]) % t
+        total: Fixed = (parts[0] + parts[1]) % t
+        return total
 
     length = arithmetic.open_length(peer, PROGRESS.name, gradient(1 / _LENGTH_UNIT))
     schedule.advance(float(length * _LENGTH_UNIT))
