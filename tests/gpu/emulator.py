@@ -5,7 +5,8 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
-from functools import cache
+from contextlib import nullcontext
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,6 +37,7 @@ class _Array:
     def __init__(self, owner, words):
         self._owner, self._all = owner, np.concatenate([_FENCE, words, _FENCE])
         self._words = self._all[len(_FENCE) : -len(_FENCE)]
+        self.set = partial(np.copyto, self._words)
         self.data = SimpleNamespace(ptr=self._all.ctypes.data + _FENCE.nbytes)
         self.get, self.fill = self._words.copy, self._words.fill
         owner.sizes[id(self)] = words.nbytes
@@ -48,12 +50,19 @@ class _Array:
         self._owner.stray_writes += int((fences != _FENCE[0]).any())
 
 
+class _NullStream(nullcontext):
+    def synchronize(self):
+        """Every call here has ended when it returns."""
+
+
 class Emulator:
     def __init__(self, memory=4 << 30, edit=lambda code: code):
         self.memory, self._edit = memory, edit
         self.sizes, self.stray_writes, self.launches = {}, 0, Counter()
         runtime = SimpleNamespace(memGetInfo=lambda: (self.free(), memory))
-        self.cuda = SimpleNamespace(runtime=runtime)
+        self.cuda = SimpleNamespace(
+            runtime=runtime, Device=nullcontext, Stream=SimpleNamespace(null=_NullStream())
+        )
 
     def free(self):
         return self.memory - sum(self.sizes.copy().values())
@@ -63,9 +72,6 @@ class Emulator:
 
     def zeros(self, count, dtype):
         return _Array(self, np.zeros(count, dtype))
-
-    def asarray(self, words, blocking):
-        return _Array(self, words)
 
     def RawModule(self, code, options):
         library = _library(self._edit(code), options)

@@ -65,6 +65,15 @@ def test_running_out_of_memory_is_an_error(emulate):
         devices.find("cuda")
 
 
+def test_an_interruption_stays_one(emulate):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    emulate().zeros = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        devices.find("cuda")
+
+
 def test_the_first_check_reaches_every_kernel(emulate):
     emulator = emulate()
     devices.find("cuda")

@@ -3,6 +3,7 @@
 use crate::threads::try_compute;
 use numpy::{PyArray1, PyArrayMethods};
 use packfed_device::{Buffer, Routine, fail};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use std::sync::Arc;
 
@@ -10,8 +11,17 @@ struct Foreign(Py<PyAny>);
 
 impl Foreign {
     fn with<T>(&self, call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> T {
-        let result = Python::attach(|py| call(self.0.bind(py)).map_err(|error| error.to_string()));
-        result.unwrap_or_else(|cause| fail(cause))
+        let (result, interrupted) = Python::attach(|py| {
+            let result = call(self.0.bind(py));
+            let is_signal = |error: &PyErr| !error.is_instance_of::<PyException>(py);
+            let interrupted = result.as_ref().is_err_and(is_signal);
+            (result, interrupted)
+        });
+        match result {
+            Ok(value) => value,
+            Err(error) if interrupted => std::panic::resume_unwind(Box::new(error)),
+            Err(error) => fail(error.to_string()),
+        }
     }
 }
 
@@ -41,7 +51,9 @@ impl packfed_device::Driver for Foreign {
         let memory: &Py<PyAny> = buffer.handle.downcast_ref().expect("this driver made it");
         self.with(|driver| {
             let words = driver.call_method1("download", (memory,))?;
-            Ok(words.cast::<PyArray1<u64>>()?.to_vec()?)
+            let copy = words.cast::<PyArray1<u64>>()?.to_vec()?;
+            words.call_method1("fill", (0,))?;
+            Ok(copy)
         })
     }
 

@@ -75,7 +75,10 @@ pub fn compute<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyRe
                     failure.0
                 ),
             ),
-            Err(other) => resume_unwind(other),
+            // Ctrl-C, while the driver ran.
+            Err(other) => *other
+                .downcast::<PyErr>()
+                .unwrap_or_else(|other| resume_unwind(other)),
         })
 }
 

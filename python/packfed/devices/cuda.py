@@ -1,5 +1,7 @@
 """The driver that the engine calls: CuPy's memory, and the kernels compiled at their first use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -21,18 +23,24 @@ def options(limbs: int) -> tuple[str, ...]:
     return "-std=c++17", f"-DLIMBS={limbs}"
 
 
+@contextmanager
+def _in_order(cupy: Any) -> Iterator[None]:
+    """CuPy's current device and stream are each thread's own, and the engine calls from many."""
+    with cupy.cuda.Device(0), cupy.cuda.Stream.null:
+        yield
+
+
 class Memory:
-    def __init__(self, words: Any) -> None:
-        self.words = words
+    def __init__(self, cupy: Any, words: Any) -> None:
+        self._cupy, self.words = cupy, words
         self.address: int = words.data.ptr
 
     def __del__(self) -> None:
-        self.words.fill(0)  # It may hold a prime, or a randomiser.
+        with _in_order(self._cupy):
+            self.words.fill(0)  # It may hold a prime, or a randomiser.
 
 
 class Driver:
-    """All calls go to the default stream, and so take effect in order."""
-
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
         self._module = cache(
@@ -40,22 +48,29 @@ class Driver:
         )
 
     def zeros(self, words: int) -> Memory:
-        return Memory(self._cupy.zeros(words, np.uint64))
+        with _in_order(self._cupy):
+            return Memory(self._cupy, self._cupy.zeros(words, np.uint64))
 
     def upload(self, words: NDArray[np.uint64]) -> Memory:
-        # Blocking, since the caller wipes `words` next.
-        return Memory(self._cupy.asarray(words, blocking=True))
+        memory = self.zeros(len(words))
+        with _in_order(self._cupy):
+            memory.words.set(words)  # `asarray` would leave a copy in CuPy's pinned pool.
+            self._cupy.cuda.Stream.null.synchronize()  # The caller wipes `words` next.
+        return memory
 
     def download(self, memory: Memory) -> Any:
-        return memory.words.get()
+        with _in_order(self._cupy):
+            return memory.words.get()
 
     def launch(self, file: str, limbs: int, name: str, threads: int, arguments: list[int]) -> None:
-        kernel = self._module(file, limbs).get_function(name)
-        kernel((-(-threads // BLOCK),), (BLOCK,), tuple(map(np.uint64, (threads, *arguments))))
+        with _in_order(self._cupy):
+            kernel = self._module(file, limbs).get_function(name)
+            kernel((-(-threads // BLOCK),), (BLOCK,), tuple(map(np.uint64, (threads, *arguments))))
 
     def free_bytes(self) -> int:
-        free, _ = self._cupy.cuda.runtime.memGetInfo()
-        return int(free + self._cupy.get_default_memory_pool().free_bytes())
+        with _in_order(self._cupy):
+            free, _ = self._cupy.cuda.runtime.memGetInfo()
+            return int(free + self._cupy.get_default_memory_pool().free_bytes())
 
 
 def open_driver() -> Driver:
