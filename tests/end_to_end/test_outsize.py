@@ -84,14 +84,19 @@ def test_a_cap_changes_no_bit_of_the_result(large):
 
 def test_a_worker_is_killed_during_a_pass(large, client, monkeypatch):
     """It dies holding a span, as the label holder's second task of a pass is given out."""
-    submit, seen, killed = on_dask.Cluster.submit, [], []
+    submit, spans, seen, killed = on_dask.Cluster.submit, [], [], []
 
     def killing(cluster, task, *arguments):
         future = submit(cluster, task, *arguments)
-        seen.append(task is span_shares._each and arguments[0] is span_shares._multiply_rows)
-        if seen[-1] and sum(seen) == 2:
-            held = client.has_what()
-            fullest = max(held, key=lambda worker: sum("apply" in str(k) for k in held[worker]))
+        if getattr(task, "func", None) is on_dask.apply:
+            spans.append(future.key)
+        # Only the label holder's thread multiplies rows.
+        if task is span_shares._each and arguments[0] is span_shares._multiply_rows:
+            seen.append(future.key)
+        if seen[1:] == [future.key]:
+            held = {worker: set(keys) & set(spans) for worker, keys in client.has_what().items()}
+            fullest = max(held, key=lambda worker: len(held[worker]))
+            assert held[fullest]
             killed.append(client.run(os.getpid, workers=[fullest])[fullest])
             os.kill(killed[0], signal.SIGKILL)
         return future
@@ -99,6 +104,7 @@ def test_a_worker_is_killed_during_a_pass(large, client, monkeypatch):
     monkeypatch.setattr(on_dask.Cluster, "submit", killing)
     own = {"scheduler": client.scheduler.address}
     runs = train(large, "cluster", bank=own, telco=own)
+    client.wait_for_workers(2)
     assert len(killed) == 1
     np.testing.assert_allclose(parameters(large, "cluster"), parameters(large), atol=1e-5)
     assert runs[0]["metrics"]["auc"] == pytest.approx(large.runs[0]["metrics"]["auc"], abs=1e-5)

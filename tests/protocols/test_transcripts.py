@@ -175,6 +175,8 @@ def test_cleartext_is_as_coarse_and_as_short_as_declared(case):
             assert count_values(message) <= 7 + 2 * (number - 1)
         elif kind(message) in ("slope", "separable", "loss", "clamped", "sample-size", "step"):
             assert count_values(message) == 1
+            if kind(message) == "step":
+                assert 16 * np.frexp(np.frombuffer(message.payload[-8:], "<f8")[0])[0] % 1 == 0
 
 
 def test_masked_values_fill_the_ring():

@@ -38,8 +38,8 @@ SKETCH = Disclosure(
     Stage.TRAINING,
     _BOTH,
     "from 65,536 training rows: sums, over a sketch of all rows and with no label in them, of each "
-    "of its own columns times mixtures of the other party's. They show how closely the two "
-    "parties' columns are correlated",
+    "of its own columns times mixtures of the other party's, and dot products among the other "
+    "party's such sums. They show how closely the two parties' columns are correlated",
 )
 SAMPLE_SIZE = Disclosure(
     "sample-size",
@@ -53,7 +53,8 @@ SAMPLE_GRADIENT = Disclosure(
     Stage.TRAINING,
     _BOTH,
     "from 65,536 training rows: gradients over one fixed sample of them, which also give the "
-    "sample's Hessian along some directions. Each sum runs over ten times min_cell rows or more. "
+    "sample's Hessian along some directions, and dot products among the other party's such sums. "
+    "Each sum runs over ten times min_cell rows or more. "
     "On such a table, bounds have three significant bits",
 )
 STEP = Disclosure(

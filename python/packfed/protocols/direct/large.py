@@ -123,10 +123,17 @@ class Schedule:
         return self._total(PRODUCTS, products) if len(products) else products
 
     def total_step(self, largest: float) -> float:
-        return float(self._total(STEP, np.array([largest]))[0])
+        total = float(self._total(STEP, np.array([largest]))[0])
+        with self._peer.blamed():
+            if total < largest:
+                raise MalformedError("a step's length is negative")
+        return total
 
     def on_sketch(self, parameters: Vector) -> Vector:
         small = self._sketch.small
+        with self._peer.blamed():
+            if not parameters @ parameters <= 1.01:  # It is this party's part of a unit vector.
+                raise MalformedError("a squared length is negative")
 
         def compute(peer: Peer, side: Side) -> Vector:
             # Each party's scores have a root mean square of at most 1, so no bound need be told.

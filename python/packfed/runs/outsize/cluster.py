@@ -100,11 +100,13 @@ class Cluster(Place, Workers):
             return self._client.submit(partial(_call, task), *arguments, pure=False)
 
     def result(self, future: Any) -> Any:
-        busy_at = time.monotonic()
+        busy_at, wait = time.monotonic(), _LOOK_SECONDS
         with self._reaching():
             while time.monotonic() - busy_at < _IDLE_SECONDS:
                 with suppress(TimeoutError):
-                    return future.result(timeout=_LOOK_SECONDS)
+                    return future.result(timeout=wait)
+                if future.done():  # The time-out covers the download too.
+                    wait *= 2
                 if self._client.nthreads():
                     busy_at = time.monotonic()
             raise TimeoutError(f"it has had no worker for {_IDLE_SECONDS // 60} minutes")
