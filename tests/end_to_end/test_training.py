@@ -93,7 +93,8 @@ def test_a_folder_holds_no_id_and_nothing_of_the_other_party(trained):
 
 def test_the_audit_logs_agree_with_each_other_and_the_declaration(trained):
     declaration = declared(load_job(trained.folder / "job.toml").settings)
-    expected = {d.name: list(d.to) for d in declaration.disclosures if d.name != "clamped"}
+    unreached = {"clamped", "sketch", "sample-size", "sample-gradient", "step"}  # on a small table
+    expected = {d.name: list(d.to) for d in declaration.disclosures if d.name not in unreached}
     for party in PARTIES:
         lines, run = (
             trained.audit(f"run/{party}/audit.jsonl"),

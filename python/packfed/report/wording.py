@@ -51,10 +51,13 @@ def number(value: float | None) -> str:
 
 def passes(run: Mapping[str, Any]) -> str:
     """A run's passes over the rows, by the name that they have for its model."""
-    one, many = {"boost": ("tree", "trees"), "network": ("epoch", "epochs")}.get(
-        run["job"]["job.model"], ("pass", "passes")
-    )
-    return f"{run['passes']:,} {one if run['passes'] == 1 else many}"
+    terms, count = run["job"], run["passes"]
+    one, many = {
+        ("boost", "vertical"): ("tree", "trees"),
+        ("network", "vertical"): ("epoch", "epochs"),
+        ("network", "horizontal"): ("round", "rounds"),
+    }.get((terms["job.model"], terms["job.partition"]), ("pass", "passes"))
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def size(count: float) -> str:
