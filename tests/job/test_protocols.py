@@ -62,6 +62,14 @@ def test_refusals(protocol, settings, parties, cause):
         job(protocol, parties, **{"model": "logistic", "protocol": protocol} | settings)
 
 
+def test_a_limit_that_the_protocol_cannot_keep_may_not_be_raised():
+    parties = {"a": {"label": "y"}, "b": {}}
+    stricter = {"parties": parties, "privacy": {"min_events_per_column": 3}}
+    assert load_job({"job": {"model": "linear"}} | stricter).privacy.min_events_per_column == 3
+    with pytest.raises(InputError, match='"secureboost" cannot keep that limit'):
+        load_job({"job": {"model": "boost"}} | stricter)
+
+
 def test_a_helper_takes_no_table_and_no_column_key():
     helper = {"arbiter": {"role": "arbiter", "id": "id"}}
     made = job("arbiter", helper, model="linear", protocol="arbiter")

@@ -269,6 +269,12 @@ class Job(_Table):
                 )
 
         support, protocol = self.settings.support, f"protocol {_show(self.settings.protocol)}"
+        for key in support.beyond:
+            if getattr(self.privacy, key) > getattr(Privacy(), key):
+                raise InputError(
+                    f"privacy.{key} is raised, and {protocol} cannot keep that limit",
+                    "remove it, or choose another protocol",
+                )
         helpers = sorted(party.role for party in self.parties.values() if party.role)
         if helpers != sorted(support.helpers):
             raise InputError(

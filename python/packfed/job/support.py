@@ -40,6 +40,7 @@ class Support:
     standard_errors: tuple[bool | str, ...] = (False,)
     intercept: tuple[bool, ...] = (True,)
     row_keys: tuple[str, ...] = ("weight", "offset")  # those that a party with a label may set
+    beyond: tuple[str, ...] = ()  # the `[privacy]` limits that it cannot keep
     resources: tuple[str, ...] = ()  # of "memory" and "scheduler", those that it can use
     on_gpu: tuple[str, ...] = ("rlwe", "paillier")  # the schemes under which a GPU has work
     exact: bool = False  # whether it takes numbers with every digit that they were written with

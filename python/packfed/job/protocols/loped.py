@@ -32,5 +32,6 @@ SUPPORT = Support(
     l2=0.0,
     intercept=(True, False),
     exact=True,
+    beyond=("min_events_per_column",),
     on_gpu=(),
 )

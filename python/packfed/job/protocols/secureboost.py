@@ -41,5 +41,6 @@ SUPPORT = Support(
     data_parties=(2, 8),
     options=Boosting,
     row_keys=("weight",),
+    beyond=("min_rows_per_column", "min_events_per_column"),
     on_gpu=("paillier",),
 )

@@ -22,5 +22,6 @@ SUPPORT = Support(
     packings={"rlwe": ("auto", "packvfl")},
     options=SplitOptions,
     row_keys=("weight",),
+    beyond=("min_rows_per_column", "min_events_per_column"),
     on_gpu=(),
 )
