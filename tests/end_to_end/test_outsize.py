@@ -3,7 +3,10 @@
 import os
 import signal
 import socket
+from collections import Counter
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,10 +21,12 @@ from packfed.api import calls
 from packfed.errors import InputError
 from packfed.he.rlwe import Rlwe
 from packfed.job import load_job
-from packfed.protocols import span_shares
+from packfed.protocols import span_shares, transfers
+from packfed.protocols.matching import match_ids
 from packfed.runs.methods.direct import METHOD
 from packfed.runs.outsize import cluster as on_dask
 from packfed.runs.requests import Resources
+from simulator import simulate
 
 ROWS = 90_000  # two spans, once a quarter is held out
 
@@ -84,10 +89,11 @@ def test_a_cap_changes_no_bit_of_the_result(large):
 
 def test_a_worker_is_killed_during_a_pass(large, client, monkeypatch):
     """It dies holding a span, as the label holder's second task of a pass is given out."""
-    submit, spans, seen, killed = on_dask.Cluster.submit, [], [], []
+    submit, tasks, spans, seen, killed = on_dask.Cluster.submit, set(), [], [], []
 
     def killing(cluster, task, *arguments):
         future = submit(cluster, task, *arguments)
+        tasks.add(task)
         if getattr(task, "func", None) is on_dask.apply:
             spans.append(future.key)
         # Only the label holder's thread multiplies rows.
@@ -106,9 +112,34 @@ def test_a_worker_is_killed_during_a_pass(large, client, monkeypatch):
     runs = train(large, "cluster", bank=own, telco=own)
     client.wait_for_workers(2)
     assert len(killed) == 1
+    assert transfers._deal in tasks
     np.testing.assert_allclose(parameters(large, "cluster"), parameters(large), atol=1e-5)
     assert runs[0]["metrics"]["auc"] == pytest.approx(large.runs[0]["metrics"]["auc"], abs=1e-5)
     assert runs[0]["columns"] == large.runs[0]["columns"]
+
+
+def test_ids_are_matched_on_the_workers_though_one_is_killed(client, monkeypatch):
+    ids = {"a": np.arange(140_000), "b": np.arange(50_000, 200_000)[::-1]}
+    submit, steps = on_dask.Cluster.submit, Counter()
+
+    def killing(cluster, task, *arguments):
+        future = submit(cluster, task, *arguments)
+        steps[step := arguments[1] if task is transfers._call else task] += 1
+        if step == "tags" and steps[step] == 2:
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+        return future
+
+    def party(name, link):
+        with closing(on_dask.Cluster(client.scheduler.address)) as workers:
+            own = pl.Series(ids[name]).cast(pl.String)
+            return ids[name][match_ids(link.peers[0], own, workers=workers).rows]
+
+    monkeypatch.setattr(on_dask.Cluster, "submit", killing)
+    shared = simulate(**{name: partial(party, name) for name in ids}).results
+    client.wait_for_workers(2)
+    assert [steps[x] for x in (transfers._deal, "corrections", "tags", "compare")] == [6, 3, 3, 3]
+    np.testing.assert_array_equal(shared["a"], shared["b"])
+    np.testing.assert_array_equal(np.sort(shared["a"]), np.arange(50_000, 140_000))
 
 
 def test_a_task_that_is_run_again_repeats_no_mask():

@@ -1,13 +1,27 @@
 //! Id matching.
 
+use crate::engine::to_seed;
 use crate::errors::{Fault, raise};
 use crate::threads::compute;
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use packfed_psi::{Error, Ids, MAX_IDS, POINT_BYTES, oblivious};
 use pyo3::prelude::*;
 
 type Lengths<'py> = PyReadonlyArray1<'py, u32>;
 type Rows<'py> = Bound<'py, PyArray1<u32>>;
+/// Ranks or tags, each as its high and its low word.
+type Wide<'py> = Bound<'py, PyArray2<u64>>;
+type WideInput<'py> = PyReadonlyArray2<'py, u64>;
+
+fn from_words<'a>(array: &'a WideInput<'_>) -> PyResult<impl Iterator<Item = u128> + 'a> {
+    let pairs = array.as_slice()?.as_chunks().0.iter();
+    Ok(pairs.map(|&[high, low]| u128::from(high) << 64 | u128::from(low)))
+}
+
+fn to_words<'py>(py: Python<'py>, values: &[u128]) -> PyResult<Wide<'py>> {
+    let words = values.iter().flat_map(|&x| [(x >> 64) as u64, x as u64]);
+    PyArray1::from_iter(py, words).reshape([values.len(), 2])
+}
 
 fn to_python(error: Error) -> PyErr {
     match error {
@@ -67,105 +81,165 @@ impl Matcher {
 }
 
 /// The sizes of a matching by oblivious transfer.
-#[pyclass(module = "packfed._core.psi", frozen, get_all)]
-struct Plan {
-    shards: usize,
-    offer: usize,
-    choices: usize,
-    corrections: usize,
-    tags: usize,
-    verdicts: usize,
-}
+#[pyclass(module = "packfed._core.psi", frozen)]
+struct Plan(oblivious::Plan);
 
 #[pymethods]
 impl Plan {
     #[new]
     fn new(receiver: usize, sender: usize) -> PyResult<Self> {
-        let plan = oblivious::Plan::new(receiver, sender).map_err(to_python)?;
-        Ok(Self {
-            shards: plan.shards,
-            offer: oblivious::Plan::OFFER_BYTES,
-            choices: oblivious::Plan::CHOICES_BYTES,
-            corrections: plan.corrections_bytes(),
-            tags: plan.tags_bytes(),
-            verdicts: plan.verdicts_bytes(),
-        })
+        let plan = oblivious::Plan::new(receiver, sender);
+        plan.map(Self).map_err(to_python)
+    }
+
+    #[getter]
+    fn shards(&self) -> usize {
+        self.0.shards
+    }
+
+    #[getter]
+    fn offer(&self) -> usize {
+        oblivious::Plan::OFFER_BYTES
+    }
+
+    #[getter]
+    fn choices(&self) -> usize {
+        oblivious::Plan::CHOICES_BYTES
+    }
+
+    #[getter]
+    fn corrections(&self) -> usize {
+        self.0.corrections_bytes()
+    }
+
+    #[getter]
+    fn tags(&self) -> usize {
+        self.0.tags_bytes()
+    }
+
+    #[getter]
+    fn verdicts(&self) -> usize {
+        self.0.verdicts_bytes()
     }
 }
 
+#[pyfunction]
+fn offer(secret: &[u8]) -> PyResult<Vec<u8>> {
+    Ok(oblivious::Receiver::offer(&to_seed(secret)?))
+}
+
+#[pyfunction]
+fn deal<'py>(
+    py: Python<'py>,
+    text: &[u8],
+    lengths: Lengths<'_>,
+    offer: &[u8],
+    shards: u16,
+) -> PyResult<(Wide<'py>, Bound<'py, PyArray1<u16>>)> {
+    let deal = |ids| oblivious::deal(&ids, offer, shards);
+    let (ranks, dealt) = with_ids(py, text, lengths, deal)?;
+    Ok((to_words(py, &ranks)?, PyArray1::from_vec(py, dealt)))
+}
+
+#[pyfunction]
+fn marked<'py>(
+    py: Python<'py>,
+    entries: PyReadonlyArray1<'_, u32>,
+    verdicts: &[u8],
+) -> PyResult<Rows<'py>> {
+    let places = oblivious::marked(entries.as_slice()?, verdicts).map_err(to_python)?;
+    Ok(PyArray1::from_vec(py, places))
+}
+
+/// The rows that are `shared`, in the order of their ranks.
+#[pyfunction]
+fn in_order<'py>(
+    py: Python<'py>,
+    ranks: WideInput<'_>,
+    shared: PyReadonlyArray1<'_, bool>,
+) -> PyResult<Rows<'py>> {
+    let pairs = from_words(&ranks)?.zip(0..).zip(shared.as_slice()?);
+    let pairs = pairs.filter_map(|(pair, &shared)| shared.then_some(pair));
+    let pairs = pairs.collect();
+    let rows = compute(py, || packfed_psi::in_order(pairs))?;
+    Ok(PyArray1::from_vec(py, rows))
+}
+
 /// The side of a matching by oblivious transfer that has fewer ids.
-#[pyclass(module = "packfed._core.psi")]
+#[pyclass(module = "packfed._core.psi", frozen)]
 struct Receiver(oblivious::Receiver);
 
 #[pymethods]
 impl Receiver {
     #[new]
-    fn new(py: Python<'_>, text: &[u8], lengths: Lengths<'_>, peer_count: usize) -> PyResult<Self> {
-        with_ids(py, text, lengths, |ids| {
-            oblivious::Receiver::new(&ids, peer_count)
-        })
-        .map(Self)
+    fn new(py: Python<'_>, plan: &Plan, secret: &[u8], choices: &[u8]) -> PyResult<Self> {
+        let secret = to_seed(secret)?;
+        let receiver = compute(py, || oblivious::Receiver::new(plan.0, &secret, choices))?;
+        receiver.map(Self).map_err(to_python)
     }
 
-    fn offer(&self) -> Vec<u8> {
-        self.0.offer()
+    fn corrections<'py>(
+        &self,
+        py: Python<'py>,
+        shard: usize,
+        ranks: WideInput<'_>,
+    ) -> PyResult<(Vec<u8>, Wide<'py>)> {
+        let ranks: Vec<_> = from_words(&ranks)?.collect();
+        let made = compute(py, || self.0.corrections(shard, &ranks))?;
+        let (message, own) = made.map_err(to_python)?;
+        Ok((message, to_words(py, &own)?))
     }
 
-    fn accept(&mut self, py: Python<'_>, choices: &[u8]) -> PyResult<()> {
-        compute(py, || self.0.accept(choices))?.map_err(to_python)
-    }
-
-    fn corrections(&mut self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        compute(py, || self.0.corrections())?.map_err(to_python)
-    }
-
-    fn compare(&mut self, py: Python<'_>, tags: &[u8]) -> PyResult<()> {
-        compute(py, || self.0.compare(tags))?.map_err(to_python)
-    }
-
-    fn finish<'py>(&self, py: Python<'py>) -> PyResult<(Vec<u8>, Rows<'py>)> {
-        let (verdicts, rows) = compute(py, || self.0.finish())?.map_err(to_python)?;
-        Ok((verdicts, PyArray1::from_vec(py, rows)))
+    fn compare<'py>(
+        &self,
+        py: Python<'py>,
+        own: WideInput<'_>,
+        tags: &[u8],
+    ) -> PyResult<(Vec<u8>, Rows<'py>)> {
+        let own: Vec<_> = from_words(&own)?.collect();
+        let (verdicts, shared) = compute(py, || self.0.compare(&own, tags))?.map_err(to_python)?;
+        Ok((verdicts, PyArray1::from_vec(py, shared)))
     }
 }
 
 /// Its other side.
-#[pyclass(module = "packfed._core.psi")]
+#[pyclass(module = "packfed._core.psi", frozen)]
 struct Sender(oblivious::Sender);
 
 #[pymethods]
 impl Sender {
     #[new]
-    fn new(
-        py: Python<'_>,
-        text: &[u8],
-        lengths: Lengths<'_>,
-        peer_count: usize,
-        offer: &[u8],
-    ) -> PyResult<Self> {
-        with_ids(py, text, lengths, |ids| {
-            oblivious::Sender::new(&ids, peer_count, offer)
-        })
-        .map(Self)
+    fn new(py: Python<'_>, plan: &Plan, secret: &[u8], offer: &[u8]) -> PyResult<Self> {
+        let secret = to_seed(secret)?;
+        let sender = compute(py, || oblivious::Sender::new(plan.0, &secret, offer))?;
+        sender.map(Self).map_err(to_python)
     }
 
     fn choices(&self) -> &[u8] {
         self.0.choices()
     }
 
-    fn tags(&mut self, py: Python<'_>, corrections: &[u8]) -> PyResult<Vec<u8>> {
-        compute(py, || self.0.tags(corrections))?.map_err(to_python)
-    }
-
-    fn finish<'py>(&mut self, py: Python<'py>, verdicts: &[u8]) -> PyResult<Rows<'py>> {
-        let rows = compute(py, || self.0.finish(verdicts))?.map_err(to_python)?;
-        Ok(PyArray1::from_vec(py, rows))
+    fn tags<'py>(
+        &self,
+        py: Python<'py>,
+        shard: usize,
+        ranks: WideInput<'_>,
+        corrections: &[u8],
+    ) -> PyResult<(Vec<u8>, Rows<'py>)> {
+        let ranks: Vec<_> = from_words(&ranks)?.collect();
+        let made = compute(py, || self.0.tags(shard, &ranks, corrections))?;
+        let (tags, entries) = made.map_err(to_python)?;
+        Ok((tags, PyArray1::from_vec(py, entries)))
     }
 }
 
 pub fn fill(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_IDS", MAX_IDS)?;
     module.add("POINT_BYTES", POINT_BYTES)?;
+    module.add_function(wrap_pyfunction!(offer, module)?)?;
+    module.add_function(wrap_pyfunction!(deal, module)?)?;
+    module.add_function(wrap_pyfunction!(marked, module)?)?;
+    module.add_function(wrap_pyfunction!(in_order, module)?)?;
     module.add_class::<Plan>()?;
     module.add_class::<Receiver>()?;
     module.add_class::<Sender>()?;

@@ -10,6 +10,7 @@ mod tags;
 pub use group::POINT_BYTES;
 pub use ids::Ids;
 pub use matcher::Matcher;
+pub use tags::in_order;
 
 /// The most ids that a party may hold.
 pub const MAX_IDS: usize = 1 << 30;

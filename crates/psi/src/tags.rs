@@ -1,6 +1,7 @@
 //! What both kinds of matching share: short hashes, and the order of the shared ids.
 
 use crate::Error;
+use rayon::prelude::*;
 use sha2::{Digest, Sha512};
 
 const ORDER_DOMAIN: &[u8] = b"packfed-V01-order";
@@ -9,6 +10,12 @@ const ORDER_DOMAIN: &[u8] = b"packfed-V01-order";
 /// run, follows from the shared ids alone, and mixes them well.
 pub fn rank(id: &[u8]) -> u128 {
     u128::from_be_bytes(digest(ORDER_DOMAIN, id))
+}
+
+/// The rows of these pairs of a rank and a row, in the order of their ranks.
+pub fn in_order(mut pairs: Vec<(u128, u32)>) -> Vec<u32> {
+    pairs.par_sort_unstable();
+    pairs.into_iter().map(|(_, row)| row).collect()
 }
 
 /// There are fewer than `2^(bits(n) + bits(m))` pairs of unequal ids, and the tags of each collide

@@ -44,13 +44,13 @@ class Seeds:
 
 
 def streamed(
-    blocks: Sequence[slice], send: Callable[[int, slice], None], ahead: int = _AHEAD
-) -> Iterator[tuple[int, slice]]:
+    blocks: Sequence[T], send: Callable[[int, T], None], ahead: int = _AHEAD
+) -> Iterator[tuple[int, T]]:
     """Call `send` on each block, and yield each some blocks later, for its answer to be read.
 
     This party thus encrypts while the link carries and the other party multiplies.
     """
-    waiting: deque[tuple[int, slice]] = deque()
+    waiting: deque[tuple[int, T]] = deque()
     for index, block in enumerate(blocks):
         send(index, block)
         waiting.append((index, block))

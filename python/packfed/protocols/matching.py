@@ -6,8 +6,8 @@ than two, the label holder matches with each partner, and tells it which of thos
 
 import os
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,14 +16,13 @@ from pydantic import Field
 
 from packfed._core import psi
 from packfed.errors import InputError
+from packfed.models.spans import Workers
 from packfed.net import Peer, Record
 from packfed.protocols.disclosure import COMMON_IDS, Audit
 from packfed.protocols.group import Group
-
-Progress = Callable[[int, int], None]
+from packfed.protocols.transfers import Progress, as_receiver, as_sender, flatten
 
 _MANY_IDS = 10_000  # Below this, blinding takes a fraction of a second, and sends less.
-_SHARDS_AHEAD = 4  # so that a slow link stays full
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,18 @@ class _Preference(Record):
     lot: str = Field(pattern=r"^[0-9a-f]{32}$")  # decides who receives, between equal counts
 
 
-def match_ids(peer: Peer, ids: pl.Series, progress: Progress = lambda done, total: None) -> Match:
+def match_ids(
+    peer: Peer,
+    ids: pl.Series,
+    progress: Progress = lambda done, total: None,
+    workers: Workers | None = None,
+) -> Match:
     """Both parties call this, with distinct text ids and no nulls."""
     if len(ids) > psi.MAX_IDS:
         raise InputError(f"{len(ids):,} ids are too many to match; the limit is {psi.MAX_IDS:,}")
+    # A repeat would show to the peer as two equal points, and put the parties' rows out of step.
+    if ids.null_count() or ids.n_unique() < len(ids):
+        raise ValueError("ids to match must be distinct and not null")
     peer_count = peer.exchange_record("count", _Count(ids=len(ids))).ids
     way = _by_blinding
     if max(len(ids), peer_count) >= _MANY_IDS:
@@ -59,45 +66,15 @@ def match_ids(peer: Peer, ids: pl.Series, progress: Progress = lambda done, tota
         own = _Preference(thin_link=thin, lot=secrets.token_hex(16))
         theirs = peer.exchange_record("preference", own)
         if not (thin or theirs.thin_link):
-            way = _as_receiver if (len(ids), own.lot) < (peer_count, theirs.lot) else _as_sender
+            receives = (len(ids), own.lot) < (peer_count, theirs.lot)
+            way = partial(as_receiver if receives else as_sender, workers=workers or Workers())
     return Match(way(peer, ids, peer_count, progress).astype(np.int64), peer_count)
-
-
-def _as_receiver(
-    peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
-) -> NDArray[np.uint32]:
-    plan, receiver = psi.Plan(len(ids), peer_count), psi.Receiver(*_flatten(ids), peer_count)
-    with peer.blamed():
-        peer.send("offer", receiver.offer())
-        receiver.accept(peer.receive("choices", plan.choices))
-        for shard in range(-_SHARDS_AHEAD, plan.shards):
-            if shard + _SHARDS_AHEAD < plan.shards:
-                peer.send("corrections", receiver.corrections())
-            if shard >= 0:
-                receiver.compare(peer.receive("tags", plan.tags))
-                progress(shard + 1, plan.shards)
-    verdicts, rows = receiver.finish()
-    peer.send("verdicts", verdicts)
-    return rows
-
-
-def _as_sender(
-    peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
-) -> NDArray[np.uint32]:
-    plan, flat = psi.Plan(peer_count, len(ids)), _flatten(ids)
-    with peer.blamed():
-        sender = psi.Sender(*flat, peer_count, peer.receive("offer", plan.offer))
-        peer.send("choices", sender.choices())
-        for shard in range(plan.shards):
-            peer.send("tags", sender.tags(peer.receive("corrections", plan.corrections)))
-            progress(shard + 1, plan.shards)
-        return sender.finish(peer.receive("verdicts", plan.verdicts))
 
 
 def _by_blinding(
     peer: Peer, ids: pl.Series, peer_count: int, progress: Progress
 ) -> NDArray[np.uint32]:
-    matcher = psi.Matcher(*_flatten(ids), peer_count)
+    matcher = psi.Matcher(*flatten(ids), peer_count)
     done, total = 0, len(ids) + peer_count
 
     while points := matcher.blind():
@@ -135,11 +112,3 @@ def match_in_group(group: Group, ids: pl.Series, audit: Audit, progress: Progres
         group.peers[name].send_array(COMMON_IDS.name, common[pair.rows])
     rows = pairs[group.first].rows
     return Match(rows[common[rows]], min(pair.peer_count for pair in pairs.values()), pairs)
-
-
-def _flatten(ids: pl.Series) -> tuple[bytes, NDArray[np.uint32]]:
-    """The ids end to end, and the length of each."""
-    # A repeat would show to the peer as two equal points, and put the parties' rows out of step.
-    if ids.null_count() or ids.n_unique() < len(ids):
-        raise ValueError("ids to match must be distinct and not null")
-    return ids.str.join("").item().encode(), ids.str.len_bytes().to_numpy()

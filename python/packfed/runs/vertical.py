@@ -12,6 +12,7 @@ from packfed.protocols.disclosure import ID_COUNT, SHARED_IDS
 from packfed.protocols.matching import Match, match_ids, match_in_group
 from packfed.runs.events import Stage
 from packfed.runs.method import Session
+from packfed.runs.outsize import Outsize
 from packfed.tables import Table, holdout
 from packfed.tables.sheet import counted, quote
 
@@ -154,5 +155,7 @@ def _match(session: Session, offered: pl.Series) -> Match:
         if group := session.group:
             match = match_in_group(group.scope("match"), ids, session.audit, progress)
         else:
-            match = match_ids(session.peer.scope("match"), ids, progress)
+            table = session.table
+            workers = table.features.place.workers if isinstance(table, Outsize) else None
+            match = match_ids(session.peer.scope("match"), ids, progress, workers)
     return replace(match, rows=np.flatnonzero(offered.to_numpy())[match.rows])

@@ -40,9 +40,9 @@ impl Hashes {
         words
     }
 
-    pub fn shards(&self, ranks: &[u128], count: usize) -> impl Iterator<Item = usize> {
+    pub fn shards(&self, ranks: &[u128], count: u16) -> impl Iterator<Item = u16> {
         self.apply(5, ranks)
-            .map(move |value| (((value >> 64) * count as u128) >> 64) as usize)
+            .map(move |value| (((value >> 64) * u128::from(count)) >> 64) as u16)
     }
 
     pub fn choices(&self, ranks: &[u128], bins: usize) -> Vec<[u32; CHOICES]> {

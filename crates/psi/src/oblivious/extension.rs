@@ -27,28 +27,26 @@ pub fn from_bytes(bytes: &[u8; ROW_BYTES]) -> Row {
     from_fn(|i| u64::from_le_bytes(bytes.as_chunks().0[i]))
 }
 
-/// The keys' streams, which go on from shard to shard.
-pub struct Columns(Vec<Generator>);
+/// A shard's `count` rows, a multiple of 64. Bit `i` of each comes from key `i`.
+pub fn rows(keys: &[Seed], shard: usize, count: usize) -> Vec<Row> {
+    let words = count / 64;
+    let mut columns = vec![0; WIDTH * words];
+    let streams = keys.par_iter().zip(columns.par_chunks_mut(words));
+    streams.for_each(|(key, column)| stream(key, shard).words(column));
+    let mut rows = vec![Row::default(); count];
+    let squares = rows.as_chunks_mut::<64>().0.par_iter_mut().enumerate();
+    squares.for_each(|(word, square)| {
+        *square = from_fn(|bit| from_fn(|lane| columns[(64 * lane + bit) * words + word]));
+        transpose(square);
+    });
+    rows
+}
 
-impl Columns {
-    pub fn new(keys: &[Seed]) -> Self {
-        Self(keys.iter().map(Generator::new).collect())
-    }
-
-    /// The next `count` rows, a multiple of 64. Bit `i` of each comes from key `i`.
-    pub fn rows(&mut self, count: usize) -> Vec<Row> {
-        let words = count / 64;
-        let mut columns = vec![0; WIDTH * words];
-        let streams = self.0.par_iter_mut().zip(columns.par_chunks_mut(words));
-        streams.for_each(|(generator, column)| generator.words(column));
-        let mut rows = vec![Row::default(); count];
-        let squares = rows.as_chunks_mut::<64>().0.par_iter_mut().enumerate();
-        squares.for_each(|(word, square)| {
-            *square = from_fn(|bit| from_fn(|lane| columns[(64 * lane + bit) * words + word]));
-            transpose(square);
-        });
-        rows
-    }
+/// A key gives each shard a stream of its own, so that no shard waits for another.
+pub fn stream(key: &Seed, shard: usize) -> Generator {
+    let hash = Sha256::new_with_prefix(b"packfed-V01-shard").chain_update(key.as_bytes());
+    let hash = hash.chain_update((shard as u64).to_le_bytes()).finalize();
+    Generator::new(&Seed::from(<[u8; Seed::BYTES]>::from(hash)))
 }
 
 /// Transposes the 64 by 64 bits of each lane, by swapping ever smaller off-diagonal blocks.

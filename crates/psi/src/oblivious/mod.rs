@@ -7,6 +7,7 @@
 //!
 //! Ids are dealt into shards by a fresh public hash, and each shard is padded to a public size. So a
 //! shard's tables stay in cache, and messages stream with sizes that the two counts determine.
+//! No step keeps state, so shards may be worked on in any order and on any machine.
 
 mod bins;
 mod extension;
@@ -18,5 +19,5 @@ mod tests;
 mod transfers;
 
 pub use receiver::Receiver;
-pub use sender::Sender;
-pub use shards::Plan;
+pub use sender::{Sender, marked};
+pub use shards::{Plan, deal};

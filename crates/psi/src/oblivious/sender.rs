@@ -1,48 +1,38 @@
 //! The side that holds the pseudorandom function's key.
 
 use super::bins::{CHOICES, EMPTY, Hashes};
-use super::extension::{Columns, Row, and, from_bytes, tag, xor};
-use super::shards::{Plan, Ranked};
+use super::extension::{Row, and, from_bytes, rows, tag, xor};
+use super::shards::{Plan, read_offer};
 use super::transfers::choose;
+use crate::Error;
 use crate::group::decode;
 use crate::tags::check_size;
-use crate::{Error, Ids};
 use packfed_ring::{Generator, Seed};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-/// After [`choices`](Self::choices), each shard takes [`tags`](Self::tags).
+/// After [`choices`](Self::choices), each shard takes [`tags`](Self::tags), and then [`marked`].
 pub struct Sender {
     plan: Plan,
-    ids: Ranked,
     hashes: Hashes,
     bits: Zeroizing<Row>,
     choices: Vec<u8>,
-    columns: Columns,
-    answered: usize,
-    /// The id of each entry sent, or `EMPTY` for padding.
-    entries: Vec<u32>,
+    keys: Vec<Seed>,
 }
 
 impl Sender {
-    /// Starts a matching of distinct `ids` against `peer_count` others, on the receiver's offer.
-    pub fn new(ids: &Ids, peer_count: usize, offer: &[u8]) -> Result<Self, Error> {
-        let plan = Plan::new(peer_count, ids.len())?;
-        check_size(offer, Plan::OFFER_BYTES)?;
-        let halves = offer.as_chunks().0;
-        let mut bits = Zeroizing::new(Row::default());
-        Generator::fresh().words(&mut *bits);
-        let (choices, keys) = choose(decode(&halves[0])?, &bits);
-        let hashes = Hashes::new(&Seed::from(halves[1]));
+    /// From a `secret` that serves one matching alone, and the receiver's offer.
+    pub fn new(plan: Plan, secret: &Seed, offer: &[u8]) -> Result<Self, Error> {
+        let (point, hashes) = read_offer(offer)?;
+        let (mut generator, mut bits) = (Generator::new(secret), Zeroizing::new(Row::default()));
+        generator.words(&mut *bits);
+        let (choices, keys) = choose(decode(point)?, &bits, &mut generator);
         Ok(Self {
             plan,
-            ids: Ranked::new(ids, &hashes, plan.shards),
             hashes,
             bits,
             choices,
-            columns: Columns::new(&keys),
-            answered: 0,
-            entries: Vec::new(),
+            keys,
         })
     }
 
@@ -51,19 +41,22 @@ impl Sender {
         &self.choices
     }
 
-    /// The answer to the next shard's corrections: three tags an id, shuffled among random padding.
-    pub fn tags(&mut self, corrections: &[u8]) -> Result<Vec<u8>, Error> {
-        let (plan, shard, width) = (self.plan, self.answered, self.plan.tag_bytes);
+    /// The answer to a shard's corrections: three tags for each of `ranks`, shuffled afresh among
+    /// random padding. With it comes each entry's place in `ranks`, which stays here.
+    pub fn tags(
+        &self,
+        shard: usize,
+        ranks: &[u128],
+        corrections: &[u8],
+    ) -> Result<(Vec<u8>, Vec<u32>), Error> {
+        let (plan, width) = (self.plan, self.plan.tag_bytes);
         check_size(corrections, plan.corrections_bytes())?;
-        if shard == plan.shards {
-            return Err(Error::Incomplete);
-        }
-        let (places, ranks) = self.ids.shard(shard, plan.entries)?;
-        let (rows, corrections) = (self.columns.rows(plan.bins), corrections.as_chunks().0);
-        let (codewords, choices) = (
-            self.hashes.codewords(&ranks),
-            self.hashes.choices(&ranks, plan.bins),
-        );
+        let spare = plan.entries.checked_sub(ranks.len());
+        let spare = spare.ok_or(Error::Unlucky)?;
+        let rows = rows(&self.keys, shard, plan.bins);
+        let corrections = corrections.as_chunks().0;
+        let codewords = self.hashes.codewords(ranks);
+        let choices = self.hashes.choices(ranks, plan.bins);
 
         let mut generator = Generator::fresh();
         let mut order: Vec<_> = (0..plan.entries).collect();
@@ -71,19 +64,15 @@ impl Sender {
         for (last, draw) in generator.wide_words(plan.entries).into_iter().enumerate() {
             order.swap(last, (draw % (last as u128 + 1)) as usize);
         }
-        let padding = generator.wide_words(CHOICES * (plan.entries - ranks.len()));
+        let padding = generator.wide_words(CHOICES * spare);
         let value = |id: usize, choice: usize| match id.checked_sub(ranks.len()) {
             Some(extra) => padding[CHOICES * extra + choice],
             None => {
                 // This is the receiver's row, but for the secret bits where the codewords differ.
                 let bin = choices[id][choice] as usize;
                 let difference = xor(from_bytes(&corrections[bin]), codewords[id]);
-                tag(
-                    shard,
-                    bin,
-                    xor(rows[bin], and(difference, *self.bits)),
-                    width,
-                )
+                let row = xor(rows[bin], and(difference, *self.bits));
+                tag(shard, bin, row, width)
             }
         };
         let mut tags = vec![0; plan.tags_bytes()];
@@ -94,23 +83,16 @@ impl Sender {
                     out.copy_from_slice(&value(id, choice).to_be_bytes()[16 - width..]);
                 }
             });
-        let real = |&id: &usize| places.get(id).copied().unwrap_or(EMPTY);
-        self.entries.extend(order.iter().map(real));
-        self.answered += 1;
-        Ok(tags)
+        let real = |&id: &usize| if id < ranks.len() { id as u32 } else { EMPTY };
+        Ok((tags, order.iter().map(real).collect()))
     }
+}
 
-    /// From the receiver's last message, the rows of the shared ids in the order of their ranks.
-    pub fn finish(&mut self, verdicts: &[u8]) -> Result<Vec<u32>, Error> {
-        if self.answered < self.plan.shards {
-            return Err(Error::Incomplete);
-        }
-        check_size(verdicts, self.plan.verdicts_bytes())?;
-        for (place, &id) in self.entries.iter().enumerate() {
-            if verdicts[place / 8] >> (place % 8) & 1 == 1 {
-                *self.ids.shared.get_mut(id as usize).ok_or(Error::Verdict)? = true;
-            }
-        }
-        Ok(self.ids.shared_rows())
-    }
+/// Those of a shard's `entries` that the receiver's verdicts mark as shared.
+pub fn marked(entries: &[u32], verdicts: &[u8]) -> Result<Vec<u32>, Error> {
+    check_size(verdicts, entries.len().div_ceil(8))?;
+    let entries = entries.iter().enumerate();
+    let shared = entries.filter(|(at, _)| verdicts[at / 8] >> (at % 8) & 1 == 1);
+    let real = |(_, &id)| (id != EMPTY).then_some(id).ok_or(Error::Verdict);
+    shared.map(real).collect()
 }

@@ -1,8 +1,8 @@
-//! The public sizes of a matching, and a party's ids in their shards.
+//! The public sizes of a matching, and the shard of each id.
 
 use super::bins::{CHOICES, Hashes};
 use super::extension::{ROW_BYTES, WIDTH};
-use crate::tags::{rank, tag_bytes};
+use crate::tags::{check_size, rank, tag_bytes};
 use crate::{Error, Ids, MAX_IDS, POINT_BYTES};
 use packfed_ring::Seed;
 use rayon::prelude::*;
@@ -15,7 +15,7 @@ const FEWEST_PLACES: usize = 1 << 12;
 /// Every size that follows from the two counts.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
-    /// The number of shards, each of which takes one message either way.
+    /// The number of shards, each of which takes three messages.
     pub shards: usize,
     /// A shard's bins: a multiple of 64 for each choice.
     pub(super) bins: usize,
@@ -61,9 +61,9 @@ impl Plan {
         self.entries * CHOICES * self.tag_bytes
     }
 
-    /// The size of the receiver's last message.
+    /// The size of the receiver's last message for a shard.
     pub fn verdicts_bytes(&self) -> usize {
-        self.shards * self.entries / 8
+        self.entries / 8
     }
 }
 
@@ -74,56 +74,19 @@ fn capacity(count: usize, shards: usize) -> usize {
     count.min(mean + (2 * 39 * mean).isqrt() + 1 + 26)
 }
 
-/// A party's ids by rank, and which of them are known to be shared.
-pub struct Ranked {
-    ranks: Vec<u128>,
-    rows: Vec<u32>,
-    /// For each shard, the places of its ids in that order.
-    members: Vec<Vec<u32>>,
-    pub shared: Vec<bool>,
+/// The offer's point, and the public hashes that it seeds.
+pub(super) fn read_offer(offer: &[u8]) -> Result<(&[u8; POINT_BYTES], Hashes), Error> {
+    check_size(offer, Plan::OFFER_BYTES)?;
+    let halves = offer.as_chunks().0;
+    Ok((&halves[0], Hashes::new(&Seed::from(halves[1]))))
 }
 
-impl Ranked {
-    /// The shards come from a fresh hash, so that no table fills one in every run.
-    pub fn new(ids: &Ids, hashes: &Hashes, shards: usize) -> Self {
-        let rows = (0..ids.len() as u32).into_par_iter();
-        let mut pairs: Vec<_> = rows.map(|row| (rank(ids.get(row)), row)).collect();
-        pairs.par_sort_unstable();
-        let (ranks, rows): (Vec<_>, _) = pairs.into_iter().unzip();
-        let mut members = vec![Vec::new(); shards];
-        let dealt = ranks
-            .chunks(SHARD)
-            .flat_map(|ranks| hashes.shards(ranks, shards));
-        for (place, shard) in (0..).zip(dealt) {
-            members[shard].push(place);
-        }
-        let shared = vec![false; ids.len()];
-        Self {
-            ranks,
-            rows,
-            members,
-            shared,
-        }
-    }
-
-    /// The places of a shard's ids, and their ranks.
-    pub fn shard(&self, index: usize, most: usize) -> Result<(&[u32], Vec<u128>), Error> {
-        let places = &self.members[index];
-        if places.len() > most {
-            return Err(Error::Unlucky);
-        }
-        Ok((
-            places,
-            places
-                .iter()
-                .map(|&place| self.ranks[place as usize])
-                .collect(),
-        ))
-    }
-
-    pub fn shared_rows(&self) -> Vec<u32> {
-        let rows = self.rows.iter().zip(&self.shared);
-        rows.filter_map(|(&row, &shared)| shared.then_some(row))
-            .collect()
-    }
+/// Each id's rank, and its shard. That comes from the offer's hash, so that no table fills one
+/// shard in every run.
+pub fn deal(ids: &Ids, offer: &[u8], shards: u16) -> Result<(Vec<u128>, Vec<u16>), Error> {
+    let hashes = read_offer(offer)?.1;
+    let rows = (0..ids.len() as u32).into_par_iter();
+    let ranks: Vec<_> = rows.map(|row| rank(ids.get(row))).collect();
+    let dealt = hashes.shards(&ranks, shards).collect();
+    Ok((ranks, dealt))
 }

@@ -1,5 +1,5 @@
 use super::bins::{EMPTY, Hashes, place};
-use super::extension::{Columns, WIDTH};
+use super::extension::{WIDTH, rows, stream};
 use super::transfers::{Offer, choose};
 use super::*;
 use crate::{Error, Ids, MAX_IDS};
@@ -14,10 +14,10 @@ fn ids(numbers: Range<u32>) -> Ids {
 #[test]
 fn a_transfer_gives_the_chosen_key_and_not_the_other() {
     let (offer, bits) = (
-        Offer::fresh(),
+        Offer::new(&mut Generator::fresh()),
         [0x0123_4567_89ab_cdef, 0, !0, 1, 2, 3, 4, 5],
     );
-    let (choices, chosen) = choose(offer.point, &bits);
+    let (choices, chosen) = choose(offer.point, &bits, &mut Generator::fresh());
     let (zeros, ones) = offer.keys(&choices).unwrap();
     for i in 0..WIDTH {
         let one = bits[i / 64] >> (i % 64) & 1 == 1;
@@ -30,13 +30,13 @@ fn a_transfer_gives_the_chosen_key_and_not_the_other() {
 fn each_bit_of_the_rows_is_its_own_keys_stream() {
     let mut generator = Generator::new(&Seed::from([1; 32]));
     let keys: Vec<_> = (0..WIDTH).map(|_| generator.seed()).collect();
-    let mut columns = Columns::new(&keys);
-    let rows = [columns.rows(128), columns.rows(64)].concat();
+    let (own, next) = (rows(&keys, 7, 192), rows(&keys, 8, 192));
+    assert!(own.iter().all(|row| !next.contains(row)));
     for (i, key) in keys.iter().enumerate() {
-        let mut stream = [0; 3];
-        Generator::new(key).words(&mut stream);
-        for (j, row) in rows.iter().enumerate() {
-            assert_eq!(row[i / 64] >> (i % 64) & 1, stream[j / 64] >> (j % 64) & 1);
+        let mut words = [0; 3];
+        stream(key, 7).words(&mut words);
+        for (j, row) in own.iter().enumerate() {
+            assert_eq!(row[i / 64] >> (i % 64) & 1, words[j / 64] >> (j % 64) & 1);
         }
     }
 }
@@ -64,6 +64,7 @@ fn the_smallest_table_takes_far_more_ids_than_it_is_given() {
 fn the_largest_plan_has_bounded_messages_and_tags() {
     let plan = Plan::new(MAX_IDS, MAX_IDS).unwrap();
     assert!(plan.tag_bytes <= 16 && plan.corrections_bytes() < 6 << 20);
+    assert!(u16::try_from(plan.shards).is_ok());
     assert_eq!(
         Plan::new(1, MAX_IDS + 1).err(),
         Some(Error::TooMany(MAX_IDS + 1))
@@ -71,29 +72,49 @@ fn the_largest_plan_has_bounded_messages_and_tags() {
 }
 
 #[test]
-fn misuse_and_bad_messages_are_errors() {
-    let (plan, theirs) = (Plan::new(3, 5).unwrap(), ids(2..7));
-    let mut receiver = Receiver::new(&ids(0..3), 5).unwrap();
-    assert_eq!(Sender::new(&theirs, 3, &[0; 64]).err(), Some(Error::Point));
-    let mut sender = Sender::new(&theirs, 3, &receiver.offer()).unwrap();
-    assert_eq!(receiver.corrections(), Err(Error::Incomplete));
+fn a_shard_can_be_done_again_by_other_instances() {
+    let (plan, secrets) = (Plan::new(3, 5).unwrap(), [Seed::fresh(), Seed::fresh()]);
+    let offer = Receiver::offer(&secrets[0]);
+    let sender = || Sender::new(plan, &secrets[1], &offer).unwrap();
+    let receiver = || Receiver::new(plan, &secrets[0], sender().choices()).unwrap();
+    let [ours, theirs] = [0..3, 2..7].map(|numbers| deal(&ids(numbers), &offer, 1).unwrap().0);
+    let (corrections, own) = receiver().corrections(0, &ours).unwrap();
+    assert_eq!(receiver().corrections(0, &ours).unwrap().0, corrections);
+    let answers = [(); 2].map(|()| sender().tags(0, &theirs, &corrections).unwrap());
+    assert_ne!(answers[0].0, answers[1].0);
+    for (tags, entries) in answers {
+        let (verdicts, shared) = receiver().compare(&own, &tags).unwrap();
+        assert_eq!(
+            (shared, marked(&entries, &verdicts)),
+            (vec![2], Ok(vec![0]))
+        );
+    }
+}
+
+#[test]
+fn bad_messages_and_full_shards_are_errors() {
+    let (plan, secret) = (Plan::new(3, 5).unwrap(), Seed::fresh());
+    let wrong_size = |error| matches!(error, Some(Error::BlockSize { .. }));
+    let (offer, no_points) = (Receiver::offer(&secret), [0xff; Plan::CHOICES_BYTES]);
+    assert!(wrong_size(deal(&ids(0..3), &offer[1..], 1).err()));
     assert_eq!(
-        receiver.accept(&[0xff; Plan::CHOICES_BYTES]),
-        Err(Error::Point)
+        Sender::new(plan, &secret, &[0; 64]).err(),
+        Some(Error::Point)
     );
-    receiver.accept(sender.choices()).unwrap();
-    assert_eq!(receiver.accept(sender.choices()), Err(Error::Incomplete));
-    assert!(matches!(
-        sender.tags(&[0; 64]),
-        Err(Error::BlockSize { .. })
-    ));
-    let tags = sender.tags(&receiver.corrections().unwrap()).unwrap();
-    assert_eq!(receiver.finish(), Err(Error::Incomplete));
-    receiver.compare(&tags).unwrap();
-    let (verdicts, rows) = receiver.finish().unwrap();
-    assert_eq!((rows, sender.finish(&verdicts)), (vec![2], Ok(vec![0])));
     assert_eq!(
-        sender.finish(&vec![0xff; plan.verdicts_bytes()]),
-        Err(Error::Verdict)
+        Receiver::new(plan, &secret, &no_points).err(),
+        Some(Error::Point)
     );
+
+    let sender = Sender::new(plan, &Seed::fresh(), &offer).unwrap();
+    let receiver = Receiver::new(plan, &secret, sender.choices()).unwrap();
+    let many: Vec<_> = (0..=plan.places as u128).collect();
+    let (corrections, own) = receiver.corrections(0, &many[..3]).unwrap();
+    assert_eq!(receiver.corrections(0, &many), Err(Error::Unlucky));
+    assert_eq!(sender.tags(0, &many, &corrections), Err(Error::Unlucky));
+    assert!(wrong_size(sender.tags(0, &many[..5], &[0; 64]).err()));
+    let (tags, entries) = sender.tags(0, &many[..5], &corrections).unwrap();
+    assert!(wrong_size(receiver.compare(&own, &tags[1..]).err()));
+    assert!(wrong_size(marked(&entries, &[]).err()));
+    assert_eq!(marked(&entries, &[0xff]), Err(Error::Verdict));
 }

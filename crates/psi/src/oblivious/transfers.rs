@@ -38,8 +38,8 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn fresh() -> Self {
-        let secret = scalar(&mut Generator::fresh());
+    pub fn new(generator: &mut Generator) -> Self {
+        let secret = scalar(generator);
         let point = RistrettoPoint::mul_base(&secret);
         Self { secret, point }
     }
@@ -56,8 +56,12 @@ impl Offer {
 }
 
 /// The message that chooses by each of `bits`, and the keys chosen.
-pub fn choose(offer: RistrettoPoint, bits: &Row) -> (Vec<u8>, Vec<Seed>) {
-    let generators = Generator::fresh().split(WIDTH).into_par_iter().enumerate();
+pub fn choose(
+    offer: RistrettoPoint,
+    bits: &Row,
+    generator: &mut Generator,
+) -> (Vec<u8>, Vec<Seed>) {
+    let generators = generator.split(WIDTH).into_par_iter().enumerate();
     let (choices, keys): (Vec<_>, _) = generators
         .map(|(i, mut generator)| {
             let secret = scalar(&mut generator);

@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from packfed._core import __version__
 from packfed.errors import InputError
 from packfed.models.spans import MOST_JOBS, Span, Spans, Workers, apply, cuts_of
@@ -104,7 +106,7 @@ class Cluster(Place, Workers):
         with self._reaching():
             while time.monotonic() - busy_at < _IDLE_SECONDS:
                 with suppress(TimeoutError):
-                    return future.result(timeout=wait)
+                    return _aligned(future.result(timeout=wait))
                 if future.done():  # The time-out covers the download too.
                     wait *= 2
                 if self._client.nthreads():
@@ -164,7 +166,14 @@ class _Recipe:
 
 
 def _call(task: Callable[..., T], *arguments: Any) -> T:
-    return task(*(each.made if isinstance(each, _Recipe) else each for each in arguments))
+    return task(*(each.made if isinstance(each, _Recipe) else _aligned(each) for each in arguments))
+
+
+def _aligned(value: Any) -> Any:
+    """Dask leaves an array wherever it lay in a message, and the compiled module needs more."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_aligned, value))
+    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
 
 
 def _version() -> str:
