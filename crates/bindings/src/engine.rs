@@ -73,7 +73,7 @@ impl Rowwise {
     }
 
     fn load_public(&self, py: Python<'_>, data: &[u8]) -> PyResult<PublicKey> {
-        try_compute(py, || self.0.keys().load_public(data).map(PublicKey))
+        keys::load(py, self.0.keys(), data)
     }
 
     fn encrypt(
@@ -188,7 +188,7 @@ impl Product {
     }
 
     fn load_public(&self, py: Python<'_>, data: &[u8]) -> PyResult<PublicKey> {
-        try_compute(py, || self.0.keys().load_public(data).map(PublicKey))
+        keys::load(py, self.0.keys(), data)
     }
 
     fn prepare(&self, py: Python<'_>, block: Integers<'_>) -> PyResult<Block> {

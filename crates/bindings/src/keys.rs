@@ -1,5 +1,6 @@
 //! The keys of every RLWE plan.
 
+use crate::threads::{compute, try_compute};
 use packfed_matvec::{Keys, Public, Secret};
 use pyo3::prelude::*;
 
@@ -17,6 +18,10 @@ impl PublicKey {
 }
 
 pub fn generate(py: Python<'_>, keys: &Keys) -> PyResult<(SecretKey, PublicKey)> {
-    let (secret, public) = crate::threads::compute(py, || keys.generate())?;
+    let (secret, public) = compute(py, || keys.generate())?;
     Ok((SecretKey(secret), PublicKey(public)))
+}
+
+pub fn load(py: Python<'_>, keys: &Keys, data: &[u8]) -> PyResult<PublicKey> {
+    try_compute(py, || keys.load_public(data)).map(PublicKey)
 }

@@ -149,7 +149,7 @@ impl Histogram {
     }
 
     fn load_public(&self, py: Python<'_>, data: &[u8]) -> PyResult<PublicKey> {
-        try_compute(py, || self.0.keys().load_public(data).map(PublicKey))
+        keys::load(py, self.0.keys(), data)
     }
 
     fn encrypt(
