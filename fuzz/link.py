@@ -4,6 +4,7 @@ import contextlib
 import io
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 
 import atheris
 import numpy as np
@@ -13,13 +14,16 @@ import harness
 
 with atheris.instrument_imports(include=["packfed"]):
     import packfed.runs.check
-    import packfed.runs.methods.direct
     import packfed.runs.predict
     import packfed.runs.resume  # noqa: F401 - these modules define the records
     from packfed.errors import JointError, MalformedError, PeerError
+    from packfed.job.protocols import PROTOCOLS
     from packfed.net import frames, handshake, records
     from packfed.net.channel import Channel, Switchboard
     from packfed.net.seal import Seal
+
+    for protocol in PROTOCOLS:
+        import_module(f"packfed.runs.methods.{protocol}")
 
 OWN = handshake.greeting("bank", {"job.l2": 1.0})
 THEIRS = handshake.greeting("telco", {"job.l2": 1.0, "parties": ["bank", {"name": None}]})

@@ -15,7 +15,7 @@ for target; do
     flags="corpus/$target -artifact_prefix=crashes/$target- -max_total_time=$seconds"
     flags="$flags -rss_limit_mb=1024 -timeout=120 -print_final_stats=1"
     if [ -f "$target.py" ]; then
-        "$python" "$target.py" $flags -max_len=8192
+        "$python" "$target.py" $flags -max_len=16384
     else
         # Naming the host keeps the flags away from build scripts, which have no libFuzzer.
         RUSTFLAGS=$coverage cargo run --target "$host" --bin "$target" -- \

@@ -1,6 +1,7 @@
-"""The loaders of model.json and of checkpoints. What one accepts then scores or is replayed."""
+"""The loaders of model.json and of checkpoints. A regression then scores, or is replayed."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,8 +18,13 @@ with atheris.instrument_imports(include=["packfed"]):
     from packfed.models.lbfgs import MAX_PASSES, Search
     from packfed.models.links import LINKS
     from packfed.runs import regression
+    from packfed.runs.averaged_network import AveragedNetwork
     from packfed.runs.folder import Checkpoint, Origin
+    from packfed.runs.forests import Boosted
+    from packfed.runs.method import Checkpoints
+    from packfed.runs.methods import direct
     from packfed.runs.saved import ModelPart
+    from packfed.runs.saved_split import SplitModel
     from packfed.runs.stored import decode
 
 STORED = Path(__file__).parents[1] / "tests/formats/1"
@@ -34,33 +40,43 @@ SESSION = SimpleNamespace(
 
 def model(data: bytes) -> None:
     party = decode(ModelPart, data, PATH).party
-    found = regression.decode_model(data, PATH)
+    found = direct.METHOD.decode_model(data, PATH)
     if party in JOB.data_parties:
-        table = regression.read_for_scoring(STORED / f"{party}.csv", JOB, party, found)
+        table = direct.METHOD.read_for_scoring(STORED / f"{party}.csv", JOB, party, found)
         for part in filter(None, [found, found.alone]):
-            regression._scores(SimpleNamespace(table=table), part, None)
+            regression.finite_scores(table, part, None)
 
 
 def checkpoint(data: bytes) -> None:
     decode(Origin, data, PATH)
-    saved = SimpleNamespace(last=decode(Checkpoint, data, PATH).state, path=PATH)
-    if resume := regression._saved_passes(SESSION, COLUMNS, saved):
+    saved = Checkpoints(decode(Checkpoint, data, PATH).state, print, PATH, "")
+    if resume := direct._saved_passes(SESSION, COLUMNS, saved):
         search = Search(DESIGN, DESIGN.size + 2, LINKS["logistic"], MAX_PASSES)
         for each in resume.passes:
             each.replay(search)
         assert np.isfinite(search.point).all()
 
 
+# Each loader, and the pattern of its samples.
+LOADERS = {
+    model: "run/*/model.json",
+    checkpoint: "stopped/bank/checkpoint.json",
+    partial(decode, Boosted, path=PATH): "more/boost/*/model.json",
+    partial(decode, SplitModel, path=PATH): "split/run/*/model.json",
+    partial(decode, AveragedNetwork, path=PATH): "fedavg/network/*/model.json",
+}
+
+
 def seeds() -> Iterator[bytes]:
-    for party in JOB.data_parties:
-        yield b"\0" + (STORED / "run" / party / "model.json").read_bytes()
-    yield b"\1" + (STORED / "stopped/bank/checkpoint.json").read_bytes()
+    for index, pattern in enumerate(LOADERS.values()):
+        for path in STORED.glob(pattern):
+            yield bytes([index]) + path.read_bytes()
 
 
 def target(data: bytes) -> None:
     if data:
         try:
-            (model, checkpoint)[data[0] % 2](data[1:])
+            list(LOADERS)[data[0] % len(LOADERS)](data[1:])
         except InputError as error:
             assert "\n" not in error.message  # noqa: PT017
 

@@ -2,10 +2,14 @@
 #![no_main]
 
 use packfed_fuzz::splice;
-use packfed_matvec::{Error, Keys, MatVec, Matrix, Message, Product, Result, Rowwise};
+use packfed_matvec::{Diagonal, Histogram, MatVec, Product, Rowwise};
+use packfed_matvec::{Error, Keys, Matrix, Message, Result};
+use packfed_ridge::compact::{self, Merged, Shape};
+use packfed_ridge::{Mask, Sums};
 use packfed_ring::Seed;
 use packfed_rlwe::PlainModulus;
 use packfed_rlwe::wire::{Reader, Wire};
+use packfed_trees::Candidate;
 use std::sync::LazyLock;
 
 /// A valid message, and what its receiver does with it.
@@ -98,6 +102,85 @@ fn rowwise(modulus: PlainModulus) -> Result<[Door; 3]> {
     ])
 }
 
+fn histogram() -> Result<[Door; 3]> {
+    const SPLIT: [Candidate; 1] = [Candidate {
+        column: 0,
+        first: 0,
+        last: 1,
+    }];
+    let (plan, codes) = (keep(Histogram::new(3, 1)?), keep([vec![0, 1, 2]]));
+    let (secret, public) = keep(plan.keys().generate());
+    let request = keep(plan.encrypt(secret, &[[-1, 1], [2, 3], [5, 8]])?);
+    let reply = plan.apply(public, request, codes, &SPLIT)?;
+    Ok([
+        door(public.to_bytes(), move |bytes| {
+            plan.apply(&load_public(plan.keys(), bytes)?, request, codes, &SPLIT)
+                .map(drop)
+        }),
+        door(request.clone(), move |bytes| {
+            plan.apply(public, bytes, codes, &SPLIT).map(drop)
+        }),
+        door(reply, move |bytes| plan.decrypt(secret, bytes, 3).map(drop)),
+    ])
+}
+
+fn diagonal(modulus: PlainModulus) -> Result<[Door; 3]> {
+    let plan = keep(Diagonal::new(modulus, (2, 2, 2), true)?);
+    let (secret, public) = keep(plan.keys().generate());
+    let square = keep(modulus.encode([1, -2, 3, 4])?);
+    let request = keep(plan.encrypt(secret, square, &seed())?);
+    let multiply = move |public: &_, request: &[u8]| {
+        let matrix = plan.transpose(public, &plan.load(public, request)?)?;
+        plan.multiply(public, &matrix, square, &seed())
+    };
+    let (reply, _) = multiply(public, request)?;
+    Ok([
+        door(public.to_bytes(), move |bytes| {
+            multiply(&load_public(plan.keys(), bytes)?, request).map(drop)
+        }),
+        door(request.clone(), move |bytes| {
+            multiply(public, bytes).map(drop)
+        }),
+        door(reply, move |bytes| {
+            plan.decrypt(secret, bytes, true).map(drop)
+        }),
+    ])
+}
+
+fn ridge() -> Result<[Door; 4]> {
+    const ALL: [usize; 3] = [0, 1, 2];
+    let (plan, shape) = (keep(compact::Plan::default()), Shape::new(ALL.len(), &ALL)?);
+    let (secret, public) = keep(plan.keygen());
+    let sums = keep(Sums::penalty(ALL.len(), "1.5", 0)?);
+    let expand = move |upload: &[u8]| {
+        let mut merged = Merged::default();
+        plan.merge(public, &mut merged, upload, sums.extent())?;
+        plan.expand(public, merged, sums)
+    };
+    let (upload, mut key) = (plan.encrypt(public, sums, &ALL)?, Vec::new());
+    public.write(&mut key);
+    let (columns, prime) = (
+        expand(&upload)?,
+        packfed_exact::primes().next().expect("a prime"),
+    );
+    let reply = plan.mask(public, &columns, shape, &[Mask::draw(prime, ALL.len())]);
+    Ok([
+        door(key, move |bytes| {
+            plan.encrypt(&plan.load_key(bytes, true)?, sums, &ALL)
+                .map(drop)
+        }),
+        door(upload, move |bytes| expand(bytes).map(drop)),
+        door(reply, move |bytes| {
+            let systems = plan.decrypt(secret, bytes, shape, &[prime])?;
+            drop((systems[0].solve(), systems[0].dependent_rows()));
+            Ok(())
+        }),
+        door(plan.mask_tallies(public, &columns, shape).0, move |bytes| {
+            plan.decrypt_tallies(secret, bytes, shape).map(drop)
+        }),
+    ])
+}
+
 fn residues(modulus: PlainModulus) -> Result<Door> {
     let mut valid = Vec::new();
     modulus.encode([-1, 0, 1])?.write(&mut valid);
@@ -115,6 +198,9 @@ fn doors() -> Result<Vec<Door>> {
     doors.extend(rowwise(wide)?);
     doors.extend(matvec("cheetah", (3, 5))?);
     doors.extend(matvec("packvfl", (3, 2048))?);
+    doors.extend(histogram()?);
+    doors.extend(diagonal(wide)?);
+    doors.extend(ridge()?);
     Ok(doors)
 }
 

@@ -1,8 +1,9 @@
-//! Id matching's points and tags, and Paillier's keys and ciphertexts.
+//! Id matching's messages, by either way, and Paillier's keys and ciphertexts.
 #![no_main]
 
 use packfed_fuzz::splice;
 use packfed_paillier::{self as paillier, Integers, PublicKey, SecretKey, Slots};
+use packfed_psi::oblivious::{Plan, Receiver, Sender, deal, marked};
 use packfed_psi::{self as psi, Ids, Matcher};
 use packfed_ring::{Generator, Seed};
 use std::sync::LazyLock;
@@ -19,8 +20,12 @@ struct Valid {
     ciphertexts: Vec<u8>,
 }
 
+fn ids() -> Result<Ids, psi::Error> {
+    Ids::new(b"ab".to_vec(), &[1; IDS])
+}
+
 fn matcher(peer_count: usize) -> Result<Matcher, psi::Error> {
-    Matcher::new(Ids::new(b"ab".to_vec(), &[1; IDS])?, peer_count)
+    Matcher::new(ids()?, peer_count)
 }
 
 fn generator() -> Generator {
@@ -47,6 +52,23 @@ fn matching(count: usize, points: &[u8], tags: &[u8]) -> Result<(), psi::Error> 
     Ok(())
 }
 
+/// A matching by oblivious transfer, in which message `which` of the five is edited.
+fn transfers(which: u8, edits: &[u8]) -> Result<(), psi::Error> {
+    let sent = |index, valid: &[u8]| splice(valid, if index == which % 5 { edits } else { &[] });
+    let (plan, mut generator) = (Plan::new(IDS, IDS)?, generator());
+    let secret = generator.seed();
+    let offer = sent(0, &Receiver::offer(&secret));
+    let sender = Sender::new(plan, &generator.seed(), &offer)?;
+    let receiver = Receiver::new(plan, &secret, &sent(1, sender.choices()))?;
+    let (ranks, _) = deal(&ids()?, &offer, 1)?;
+    let (corrections, own) = receiver.corrections(0, &ranks)?;
+    let (tags, entries) = sender.tags(0, &ranks, &sent(2, &corrections))?;
+    let (verdicts, ours) = receiver.compare(&own, &sent(3, &tags))?;
+    let theirs = marked(&entries, &sent(4, &verdicts))?;
+    assert!(ours.iter().chain(&theirs).all(|&id| (id as usize) < IDS));
+    Ok(())
+}
+
 fn key(edits: &[u8]) -> Result<(), paillier::Error> {
     let bytes = splice(&VALID.secret.public().to_bytes(), edits);
     let key = PublicKey::from_bytes(&bytes)?;
@@ -70,6 +92,7 @@ libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&VALID); }, |data: &[u8]| {
         let outcome = match (which >> 1 & 3, edits.split_first_chunk()) {
             (0, Some((count, edits))) => matching(usize::from_le_bytes(*count), edits, &[]),
             (1, _) => matching(IDS, &[], edits),
+            (2, _) => transfers(which >> 3, edits),
             _ => matching(IDS, edits, &[]),
         };
         assert!(!matches!(outcome, Err(psi::Error::Lengths(_) | psi::Error::Random(_))));
