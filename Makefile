@@ -2,14 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find crates -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-gpu test-install test-hardware bench lint fuzz install toolchains clean
+# Cargo and the hardware's make choose their own number of jobs.
+unexport MAKEFLAGS MFLAGS
+
+.PHONY: demo test test-rust test-gpu test-install test-hardware \
+	bench lint lint-rust lint-python fuzz install toolchains clean
 
 demo: install
 	$(BIN)/packfed demo
 
-test: lint
+# Installing and mypy keep one core busy at most, so the Rust side runs beside them.
+test: toolchains
+	$(MAKE) -j2 lint-python test-rust
+	$(BIN)/python -m compileall -q python  # for the many parties that the tests start
+	$(BIN)/pytest -n auto --dist worksteal
+
+test-rust: lint-rust
 	cargo test --workspace --locked
-	$(BIN)/pytest -n auto
 	$(MAKE) -C hardware quick
 
 # Simulates the accelerator at the paper's size and synthesises it; installs Verilator and Yosys.
@@ -28,7 +37,9 @@ test-install: toolchains
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: install .venv/dev-tools
+lint: lint-rust lint-python
+
+lint-rust: toolchains
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 \
 		|| rustup component add rustfmt clippy
 	for crate in . fuzz benchmarks/ntt hardware/host; do \
@@ -36,6 +47,8 @@ lint: install .venv/dev-tools
 		cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target --workspace \
 			--all-targets --no-default-features --locked -- -D warnings || exit 1; \
 	done
+
+lint-python: install .venv/dev-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
@@ -62,7 +75,8 @@ toolchains:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/dev-tools: .venv/created pyproject.toml
+# After packfed itself, as two pips must not share an environment.
+.venv/dev-tools: .venv/created pyproject.toml | .venv/installed
 	$(BIN)/python -m pip install --quiet --group dev
 	@touch $@
 
