@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from end_to_end.harness import Desk, parameters
 from packfed.api import calls
-from packfed.errors import InputError
+from packfed.errors import InputError, PeerError
 from packfed.he.rlwe import Rlwe
 from packfed.job import load_job
 from packfed.protocols import span_shares, transfers
@@ -26,7 +26,7 @@ from packfed.protocols.matching import match_ids
 from packfed.runs.methods.direct import METHOD
 from packfed.runs.outsize import cluster as on_dask
 from packfed.runs.requests import Resources
-from simulator import simulate
+from simulator import attempt, simulate
 
 ROWS = 90_000  # two spans, once a quarter is held out
 
@@ -140,6 +140,22 @@ def test_ids_are_matched_on_the_workers_though_one_is_killed(client, monkeypatch
     assert [steps[x] for x in (transfers._deal, "corrections", "tags", "compare")] == [6, 3, 3, 3]
     np.testing.assert_array_equal(shared["a"], shared["b"])
     np.testing.assert_array_equal(np.sort(shared["a"]), np.arange(50_000, 140_000))
+
+
+def test_a_worker_that_meets_bad_bytes_blames_the_peer(client):
+    def faulty(link):
+        peer = link.peer("a")
+        peer.send("count", b'{"ids": 20000}')
+        peer.send("preference", b'{"thin_link": false, "lot": "%s"}' % (b"0" * 32))
+        peer.send("choices", b"\xff" * 16384)
+        for due in ("count", "preference", "offer", "more"):
+            peer.receive(due, 100)
+
+    with closing(on_dask.Cluster(client.scheduler.address)) as workers:
+        ids = pl.Series(["x"])
+        run = attempt(a=lambda link: match_ids(link.peer("b"), ids, workers=workers), b=faulty)
+    with pytest.raises(PeerError, match=r"^b .*not a valid ristretto255 element"):
+        raise run.errors["a"]
 
 
 def test_a_task_that_is_run_again_repeats_no_mask():

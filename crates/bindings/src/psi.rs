@@ -158,9 +158,10 @@ fn in_order<'py>(
     ranks: WideInput<'_>,
     shared: PyReadonlyArray1<'_, bool>,
 ) -> PyResult<Rows<'py>> {
-    let pairs = from_words(&ranks)?.zip(0..).zip(shared.as_slice()?);
-    let pairs = pairs.filter_map(|(pair, &shared)| shared.then_some(pair));
-    let pairs = pairs.collect();
+    let shared = shared.as_slice()?;
+    let mut pairs = Vec::with_capacity(shared.iter().filter(|&&shared| shared).count());
+    let all = from_words(&ranks)?.zip(0..).zip(shared);
+    pairs.extend(all.filter_map(|(pair, &shared)| shared.then_some(pair)));
     let rows = compute(py, || packfed_psi::in_order(pairs))?;
     Ok(PyArray1::from_vec(py, rows))
 }

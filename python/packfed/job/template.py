@@ -13,7 +13,7 @@ holdout = 0.2              # share of rows kept out of training, to measure the 
 # For the same columns on different people, set partition to "horizontal", give every owner the
 # label, and add a party whose role is "aggregator". The manual's page on protocols has the choices.
 
-# One table for each party, of two to eight. A party's column keys matter only in its own copy.
+# One table for each party. A party's column keys matter only in its own copy.
 [parties.bank]
 id = "customer"            # the column that rows are matched by, or a list of columns
 label = "default"          # the outcome; it marks the label holder
