@@ -99,8 +99,16 @@ def _stages(run):
 
 
 def growth(rows):
+    return _over_the_first((rows // 10, 100), (rows, 100), (rows // 10, 1000))
+
+
+def wide(rows):
+    return _over_the_first((rows // 2, 100), (rows // 2, 1000))
+
+
+def _over_the_first(*shapes):
     lines, runs = [], []
-    for shape in (rows // 10, 100), (rows, 100), (rows // 10, 1000):
+    for shape in shapes:
         with written(synthetic := Synthetic(*shape)) as folder:
             runs.append(run := train(folder))
         pairs = (run.seconds(), runs[0].seconds()), (max(run.memory), max(runs[0].memory))
@@ -156,7 +164,7 @@ def cluster(rows):
     return table(["on Dask", *_COSTS, "workers killed", "the whole command"], [line])
 
 
-BLOCKS = {each.__name__: each for each in (headline, growth, heavy, slow, cluster)}
+BLOCKS = {each.__name__: each for each in (headline, growth, wide, heavy, slow, cluster)}
 
 
 def main():
