@@ -59,18 +59,30 @@ def streamed(
     yield from waiting
 
 
+class Prepared:
+    """Blocks of a matrix, each prepared when it is first used, until `memory` is spent."""
+
+    def __init__(self, plan: Product, memory: int) -> None:
+        self._plan, self._memory = plan, memory
+        self._blocks: dict[int, Any] = {}
+
+    def of(self, start: int, entries: Any) -> Any:
+        """The prepared block that begins at `start`, or None."""
+        if start not in self._blocks and self._memory > 0:
+            self._blocks[start] = self._plan.prepare(entries)
+            self._memory -= self._blocks[start].nbytes
+        return self._blocks.get(start)
+
+
 class BlockMatrix:
-    """A cleartext matrix cut by its columns. Blocks are kept prepared until `memory` is spent."""
+    """A cleartext matrix cut by its columns."""
 
     def __init__(self, plan: Product, matrix: IntegerMatrix, memory: int = 0) -> None:
-        self._plan, self._matrix, self._memory = plan, matrix, memory
-        self._prepared: dict[int, Any] = {}
+        self._plan, self._matrix, self._prepared = plan, matrix, Prepared(plan, memory)
 
     def clear(self, block: slice) -> IntegerMatrix:
         return self._matrix[:, block]
 
     def times(self, block: slice, request: bytes) -> Any:
-        if block.start not in self._prepared and self._memory > 0:
-            self._prepared[block.start] = self._plan.prepare(self.clear(block))
-            self._memory -= self._prepared[block.start].nbytes
-        return self._plan.multiply(self._prepared.get(block.start, self.clear(block)), request)
+        prepared = self._prepared.of(block.start, entries := self.clear(block))
+        return self._plan.multiply(entries if prepared is None else prepared, request)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from packfed._core import engine
-from packfed.he.blocks import Seeds, batched, length, streamed
+from packfed.he.blocks import Prepared, Seeds, batched, length, streamed
 from packfed.he.scheme import Integers, Modulus, Product, Residues, Rowwise, Scheme
 from packfed.models.arrays import Vector
 from packfed.models.spans import MOST_JOBS, Spans, Workers
@@ -95,10 +95,12 @@ class SpanSession(Session):
         return results
 
     def opener(self, columns: Spans, memory: int = 0) -> Opener:
-        """Nothing is kept prepared: that would cost more than it saves in a few passes."""
-        return partial(self._open_product, columns)
+        """Only spans in this process's memory may be given any to be kept prepared in."""
+        return partial(self._open_product, columns, Prepared(self._product, memory))
 
-    def _open_product(self, columns: Spans, peer: Peer, name: str, shares: Shares) -> Vector:
+    def _open_product(
+        self, columns: Spans, prepared: Prepared, peer: Peer, name: str, shares: Shares
+    ) -> Vector:
         cuts, seeds, size = columns.cuts, Seeds(), length(self._blocks[0])
         sent: dict[int, bytes] = {}
 
@@ -110,7 +112,8 @@ class SpanSession(Session):
         def spans() -> Iterator[tuple[Any, ...]]:
             for index, rows in streamed(cuts, send):
                 request = peer.receive("request", self._product.request_size(length(rows)))
-                yield columns.argument(index), request, sent.pop(index)
+                span = columns.argument(index)
+                yield span, prepared.of(rows.start, span), request, sent.pop(index)
 
         jobs = (
             (self._for_sums, *(item for span in some for item in span))
@@ -164,16 +167,20 @@ def _multiply_rows(
 
 
 def _multiply_spans(keyed: _Keyed, *spans: Any) -> tuple[bytes, bytes]:
-    """The masked reply and this party's share. Each span is followed by its request and share."""
+    """The masked reply and this party's share.
+
+    Each span is followed by its prepared form or None, its request, and its share.
+    """
     plan: Product = keyed.plan
     product: Any = None
     own = []
-    for span, request, share in batched(spans, 3):
+    for span, prepared, request, share in batched(spans, 4):
         columns = np.asarray(span)
+        part = plan.multiply(columns if prepared is None else prepared, request)
         if product is None:
-            product = plan.multiply(columns, request)
+            product = part
         else:
-            product += plan.multiply(columns, request)
+            product += part
         own.append(keyed.modulus.load(share, columns.shape[1]).times(columns))
     reply, share = plan.share(keyed.key, product, os.urandom(32))
     return reply, bytes(_sum([share, *own]))

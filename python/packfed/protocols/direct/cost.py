@@ -40,11 +40,10 @@ def training_cost(limits: Limits, rows: int) -> Cost:
     columns = 1 + limits.holder_columns + limits.partner_columns + sum(limits.narrower)
     terms = (_TERMS if parties == 2 else _TERMS_AMONG_MANY)[limits.settings.model]
     passes: list[tuple[float, int, float]] = [(_PLAIN_PASSES, rows, terms)]
-    sizes = sampling.sample_sizes(limits, rows) if sampling.is_large(limits, rows) else []
-    if sizes and parties == 2:
+    if sample := _sample(limits, rows):
         passes = [
             (_SKETCH_PASSES, sampling.BLOCK, 0),
-            (_SAMPLE_PASSES, sizes[0], terms * _ROUGH),
+            (_SAMPLE_PASSES, sample, terms * _ROUGH),
             (_FULL_PASSES, rows, terms * _MIXED),
         ]
     passes.append((_matrices(limits) * columns, rows, 0))
@@ -71,9 +70,15 @@ def peak_memory(limits: Limits, rows: int, columns: int, *, in_spans: bool = Fal
     if in_spans:
         rest = _SPAN_CELL_BYTES * min(rows, SPAN) * columns
     else:
-        few = rows < SPAN or limits.narrower
-        rest = min(PREPARED_BYTES, _PREPARED_CELL_BYTES * cells) if few else 0
+        prepared = (_sample(limits, rows) or rows) * columns
+        rest = min(PREPARED_BYTES, _PREPARED_CELL_BYTES * prepared)
     return _PROGRAM_BYTES + rows * each_row + cells * each_cell + rest
+
+
+def _sample(limits: Limits, rows: int) -> int:
+    """The least sample's rows; 0 if the plain search is used."""
+    scheduled = sampling.is_large(limits, rows) and not limits.narrower
+    return min(sampling.sample_sizes(limits, rows), default=0) if scheduled else 0
 
 
 def _matrices(limits: Limits) -> int:

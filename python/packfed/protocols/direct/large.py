@@ -15,6 +15,7 @@ from packfed.models.design import Design
 from packfed.models.lbfgs import Search
 from packfed.models.links import SIGMOID_ERROR, Link, Quantity
 from packfed.models.schedule import ROUGH_ERROR, Halt, Reached
+from packfed.models.spans import SPAN
 from packfed.net import Peer
 from packfed.protocols.declarations.direct import SAMPLE_GRADIENT, SAMPLE_SIZE, SKETCH, STEP
 from packfed.protocols.direct import sampling
@@ -177,7 +178,8 @@ class Schedule:
                 worth = 1 / side.unit(side.design.unit) ** 2
             else:
                 residual, worth, _ = share_residual(peer.scope("link"), side, scores)
-            means = side.open_means(peer, GRADIENT, side.opener(), residual, worth)
+            matrix = side.opener(prepared=False)  # which so few passes would not repay
+            means = side.open_means(peer, GRADIENT, matrix, residual, worth)
             return means + side.design.penalty_gradient(point)
 
         self.loss = None
@@ -215,7 +217,8 @@ class Schedule:
             first = {"labels": outcome.labels[:rows], "offsets": outcome.offsets[:rows]}
             outcome = replace(outcome, weights=weights, **first)  # type: ignore[arg-type]
         side = replace(side, session=session, link=link, design=small.design, outcome=outcome)
-        return _Table(small, side, side.opener())
+        room = self._side.design.spans.in_memory or rows < SPAN
+        return _Table(small, side, side.opener(prepared=room))
 
     def _pass(
         self, kind: Disclosure, side: Side, compute: Callable[[Peer, Side], Vector | None]

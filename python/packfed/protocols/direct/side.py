@@ -28,10 +28,10 @@ class Side:
     weighted: bool
     audit: Audit
 
-    def opener(self) -> Opener:
+    def opener(self, *, prepared: bool = True) -> Opener:
         """For products with the design's columns. Under a memory cap, none is kept prepared."""
         spans = self.design.spans
-        return self.session.opener(spans, spans.in_memory * PREPARED_BYTES)
+        return self.session.opener(spans, (prepared and spans.in_memory) * PREPARED_BYTES)
 
     def open_means(
         self, peer: Peer, disclosure: Disclosure, matrix: Opener, shares: Shares, worth: float
