@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import packfed
-from end_to_end.harness import succeed
+from end_to_end.harness import PATIENCE, succeed
+from end_to_end.test_boosting import at_sites
 from end_to_end.test_training import ALL, OWN, encoded, logistic, pooled
 
 PREDICT = "predict --model run --out scores.csv"
@@ -105,3 +106,31 @@ def test_scores_are_replaced_only_on_request(scorer):
     succeed(scorer.rehearse(f"{PREDICT} --force").end())
     assert set(read_scores(scorer)["status"]) == {"alone"}
     assert scorer.json("scores.csv.run.json")["party"] == "bank"
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("logistic", ""),
+        ("boost", "trees = 4\ndepth = 3"),
+        ("network", "width = 2\nhidden = []\nepochs = 1\nbatch = 256"),
+    ],
+)
+def test_categories_need_no_held_out_row_no_joint_row_and_no_alone_row(desk, model, settings):
+    bank, telco = desk.tables["bank"], desk.tables["telco"]
+    telco = telco.assign(calls=np.where(telco["calls"] > 40, "many", "few"))
+    desk.write_job(model=model, settings=settings)
+    job, run = desk.folder / "job.toml", desk.folder / "run"
+    job.write_text(job.read_text().replace("holdout = 0.25", ""))
+
+    def both(function, rows, **options):
+        sites = at_sites(desk, function, {"bank": bank[rows], "telco": telco}, **options)
+        return [site.result(PATIENCE) for site in sites]
+
+    both(packfed.train, slice(None), out=run)
+    scores, _ = both(packfed.predict, slice(None), model=run)
+    for status in "joint", "alone":
+        rows = (scores["status"] == status).to_numpy()
+        part, _ = both(packfed.predict, rows, model=run)
+        assert set(part["status"]) == {status}
+        np.testing.assert_allclose(part["prediction"], scores["prediction"][rows], atol=1e-6)

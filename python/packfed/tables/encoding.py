@@ -87,6 +87,8 @@ class Category(_Saved):
         A level that is not known as spelled is the one known level of the same number, if there is
         one: a code saved as "01" in one file is 1 in the next.
         """
+        if cells.is_empty():  # Polars would leave it as text, whatever type is asked for.
+            return pl.Series(cells.name, dtype=pl.Int64)
         known, seen = pl.Series(self.known, dtype=pl.String), cells.unique()
         order = pl.int_range(known.len(), eager=True)
         places = seen.replace_strict(known, order, default=None)
